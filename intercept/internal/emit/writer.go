@@ -1,0 +1,137 @@
+// Package emit is what every reader writes its events through. It interns
+// names and arguments, packs events into batches and counts problems, with no
+// allocation for most events.
+package emit
+
+import (
+	"context"
+	"strings"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+const (
+	batchEvents = 1024
+	arenaBytes  = 32 << 10
+
+	// internBytes bounds the table of interned strings. Past it the table starts
+	// afresh, so a trace of ever new names costs sharing and not memory.
+	internBytes = 4 << 20
+)
+
+// A Writer sends one goroutine's events to the pipeline.
+type Writer struct {
+	// Args and Extra collect the arguments of the next event. Keys and values are
+	// copied. See [event.Event] for which argument goes where.
+	Args, Extra event.ArgsBuilder
+
+	ctx    context.Context
+	out    chan<- *event.Batch
+	totals *event.Problems
+
+	full     [][]event.Event
+	events   []event.Event
+	problems *event.Problems // since the last Flush
+
+	interned     map[string]string
+	internedSize int
+	arena        strings.Builder
+}
+
+// NewWriter returns a Writer that sends to out until ctx is done.
+func NewWriter(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) *Writer {
+	return &Writer{ctx: ctx, out: out, totals: problems, problems: new(event.Problems), interned: map[string]string{}}
+}
+
+// Fork returns a Writer with the same destination, for another goroutine.
+func (w *Writer) Fork() *Writer { return NewWriter(w.ctx, w.out, w.totals) }
+
+// Intern returns b as a string that is shared with its repeats.
+func (w *Writer) Intern(b []byte) string {
+	if s, ok := w.interned[string(b)]; ok {
+		return s
+	}
+	const entryBytes = 48
+	if w.internedSize += len(b) + entryBytes; w.internedSize > internBytes {
+		clear(w.interned)
+		w.internedSize = len(b)
+	}
+	s := string(b)
+	w.interned[s] = s
+	return s
+}
+
+// Emit adds e, and flushes when a batch is full.
+func (w *Writer) Emit(e *event.Event) error {
+	if w.Add(e); len(w.full) == 0 {
+		return nil
+	}
+	return w.Flush()
+}
+
+// Add gives e the collected arguments and holds a copy until the next Flush or
+// Discard.
+func (w *Writer) Add(e *event.Event) {
+	if len(w.Args) > 0 {
+		e.Args = event.Args(w.Intern(w.Args))
+	}
+	if len(w.Extra) > 0 {
+		e.Extra = event.Args(w.keep(w.Extra))
+	}
+	w.DropArgs()
+	if len(w.events) == cap(w.events) {
+		w.seal()
+		w.events = make([]event.Event, 0, batchEvents)
+	}
+	w.events = append(w.events, *e)
+}
+
+// DropArgs forgets the arguments collected for an event that is not added.
+func (w *Writer) DropArgs() { w.Args, w.Extra = w.Args[:0], w.Extra[:0] }
+
+// keep copies b into the arena, a block that many events share.
+func (w *Writer) keep(b []byte) string {
+	if w.arena.Cap()-w.arena.Len() < len(b) {
+		w.arena.Reset()
+		w.arena.Grow(max(arenaBytes, len(b)))
+	}
+	start := w.arena.Len()
+	w.arena.Write(b)
+	return w.arena.String()[start:]
+}
+
+// seal ends the open batch. The rest of its array starts the next one.
+func (w *Writer) seal() {
+	if n := len(w.events); n > 0 {
+		w.full = append(w.full, w.events[:n:n])
+		w.events = w.events[n:]
+	}
+}
+
+// Problem counts p n times. The place, which may be empty, names the file and
+// the record.
+func (w *Writer) Problem(p event.Problem, n int64, place string) { w.problems.Add(p, n, place) }
+
+// Flush sends what was added and counted. It fails only if the run was cancelled.
+func (w *Writer) Flush() error {
+	w.seal()
+	for _, events := range w.full {
+		select {
+		case w.out <- &event.Batch{Events: events}:
+		case <-w.ctx.Done():
+			return context.Cause(w.ctx)
+		}
+	}
+	for _, c := range w.problems.List() {
+		w.totals.Add(c.Problem, c.Count, c.First)
+	}
+	w.Discard()
+	return context.Cause(w.ctx)
+}
+
+// Discard forgets what was added and counted since the last Flush.
+func (w *Writer) Discard() {
+	clear(w.full)
+	w.full, w.events, w.problems = w.full[:0], w.events[:0], new(event.Problems)
+	w.DropArgs()
+}

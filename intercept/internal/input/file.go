@@ -1,0 +1,132 @@
+// Package input opens a file or standard input for the readers, and hides
+// whether it is plain, gzip or zstd, and whether it starts with a byte order mark.
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+// headBytes is how much of a file is at hand to recognise it by.
+const headBytes = 64 << 10
+
+// Stdin is the name that stands for standard input.
+const Stdin = "-"
+
+// A File is an input that has been looked at and is ready to be read.
+type File struct {
+	Name     string    // for messages
+	Head     []byte    // the start of the content, as Open gives it
+	Size     int64     // bytes on disk; 0 for a pipe
+	Modified time.Time // zero for a pipe
+
+	path       string
+	compressed bool
+	pipe       io.ReadCloser // what follows Head in an input that cannot be reopened
+	done       atomic.Int64
+}
+
+// Look reads the head of the named file. Its errors do not repeat the name.
+func Look(ctx context.Context, name string) (*File, error) {
+	f, raw := &File{Name: "standard input"}, os.Stdin
+	if name != Stdin {
+		var err error
+		if raw, err = os.Open(name); err != nil {
+			return nil, bare(err)
+		}
+		f.Name, f.path = name, name
+	}
+	info, err := raw.Stat()
+	if err != nil {
+		return nil, errors.Join(bare(err), raw.Close())
+	}
+	if info.Mode().IsRegular() {
+		f.Size, f.Modified = info.Size(), info.ModTime()
+	} else {
+		f.path = ""
+	}
+	content, err := f.decode(ctx, raw)
+	if err != nil {
+		return nil, err
+	}
+	// An error past the first bytes is left for the reader, which can say where
+	// in the content it is.
+	buffered := bufio.NewReaderSize(content, headBytes)
+	head, err := buffered.Peek(headBytes)
+	if len(head) == 0 && !errors.Is(err, io.EOF) {
+		return nil, errors.Join(err, content.Close())
+	}
+	if f.Head = bytes.Clone(head); f.path == "" {
+		f.pipe = readCloser{buffered, content.Close}
+		return f, nil
+	}
+	err = content.Close()
+	f.done.Store(0)
+	return f, err
+}
+
+// Open returns the content from its start. A pipe can be opened once.
+func (f *File) Open(ctx context.Context) (io.ReadCloser, error) {
+	if f.path == "" {
+		return f.pipe, nil
+	}
+	raw, err := os.Open(f.path)
+	if err != nil {
+		return nil, bare(err)
+	}
+	f.done.Store(0)
+	return f.decode(ctx, raw)
+}
+
+// Plain returns the path of a plain file with the content, for a reader that
+// must seek. That is a temporary copy if need be, which remove deletes.
+func (f *File) Plain(ctx context.Context) (path string, remove func(), err error) {
+	if f.path != "" && !f.compressed {
+		return f.path, func() {}, nil
+	}
+	content, err := f.Open(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	defer content.Close()
+	tmp, err := os.CreateTemp("", "kernspan-input-*")
+	if err != nil {
+		return "", nil, fmt.Errorf("unpack to a temporary file: %w", err)
+	}
+	remove = func() { _ = os.Remove(tmp.Name()) }
+	_, err = io.Copy(tmp, content)
+	if err = errors.Join(err, tmp.Close()); err != nil {
+		remove()
+		return "", nil, fmt.Errorf("unpack to a temporary file: %w", err)
+	}
+	return tmp.Name(), remove, nil
+}
+
+// Done returns how many of the file's Size bytes have been read.
+func (f *File) Done() int64 { return f.done.Load() }
+
+// SetDone reports progress, from 0 to 1, for a reader that does not use Open.
+func (f *File) SetDone(share float64) { f.done.Store(int64(share * float64(f.Size))) }
+
+// bare strips the operation and path from a file system error.
+func bare(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+type readCloser struct {
+	io.Reader
+	close func() error
+}
+
+func (r readCloser) Close() error { return r.close() }

@@ -1,0 +1,273 @@
+// Package jsonscan reads the large JSON files of profilers: a [Stream] walks
+// the outer structure in bounded memory, and hands the records of a long array
+// to several goroutines, each of which reads them in place with a [Cursor].
+//
+// It is as strict as reading needs and no more: structure is checked, but the
+// inside of a value that is skipped is not.
+package jsonscan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/bits"
+)
+
+// maxDepth is the deepest nesting that a skipped value may have. Real traces
+// stay under 10.
+const maxDepth = 200
+
+// errShort means that the bytes ended inside a value.
+var errShort = errors.New("the file ends in the middle of its JSON")
+
+// A Cursor reads JSON values from memory. The first error sticks: every later
+// read returns a zero value and every loop ends, so callers check [Cursor.Err]
+// once, after a whole record.
+//
+// The byte slices that it returns are valid until the record's end.
+type Cursor struct {
+	buf   []byte
+	pos   int
+	base  int64 // the offset of buf in the file
+	first bool  // no comma is due: an object or array was just opened
+	err   error
+	errAt int
+}
+
+// NewCursor returns a Cursor at the start of b.
+func NewCursor(b []byte) *Cursor { return &Cursor{buf: b} }
+
+// Err returns the first error.
+func (c *Cursor) Err() error { return c.err }
+
+// Offset returns the cursor's place in the file, in bytes.
+func (c *Cursor) Offset() int64 { return c.base + int64(c.pos) }
+
+// Fail records an error at the cursor, unless there is one already.
+func (c *Cursor) Fail(err error) {
+	if c.err == nil {
+		c.err, c.errAt = err, min(c.pos, len(c.buf))
+	}
+	c.pos = len(c.buf)
+}
+
+func (c *Cursor) expected(what string) {
+	if c.pos >= len(c.buf) {
+		c.Fail(errShort)
+		return
+	}
+	c.Fail(fmt.Errorf("expected %s, found %q", what, c.buf[c.pos:c.pos+1]))
+}
+
+// Peek returns the first byte of the next value, or 0 at the end.
+func (c *Cursor) Peek() byte {
+	buf := c.buf
+	for i := c.pos; i < len(buf); i++ {
+		if b := buf[i]; b > ' ' {
+			c.pos = i
+			return b
+		}
+	}
+	c.pos = len(buf)
+	return 0
+}
+
+func (c *Cursor) take(b byte, what string) bool {
+	if c.Peek() != b {
+		c.expected(what)
+		return false
+	}
+	c.pos++
+	return true
+}
+
+// Object enters an object. Loop over it with [Cursor.Field].
+func (c *Cursor) Object() { c.first = c.take('{', "an object") }
+
+// Array enters an array. Loop over it with [Cursor.Element].
+func (c *Cursor) Array() { c.first = c.take('[', "an array") }
+
+// Element moves to the next value of the current array, or leaves the array
+// and returns false.
+func (c *Cursor) Element() bool { return c.more(']', "',' or ']'") }
+
+// Field moves to the next value of the current object and stores its key, or
+// leaves the object and returns false.
+func (c *Cursor) Field(key *[]byte) bool {
+	if !c.more('}', "',' or '}'") {
+		return false
+	}
+	*key = c.String()
+	return c.take(':', "':'")
+}
+
+func (c *Cursor) more(closer byte, what string) bool {
+	first := c.first
+	c.first = false
+	switch b := c.Peek(); {
+	case b == closer:
+		c.pos++
+		return false
+	case b == ',' && !first:
+		c.pos++
+		return true
+	case b != 0 && first:
+		return true
+	}
+	c.expected(what)
+	return false
+}
+
+// String reads a string and undoes its escapes.
+func (c *Cursor) String() []byte {
+	if !c.take('"', "a string") {
+		return nil
+	}
+	start := c.pos
+	i := start + quoteOrEscape(c.buf[start:])
+	if i < len(c.buf) && c.buf[i] == '"' {
+		c.pos = i + 1
+		return c.buf[start:i]
+	}
+	if c.skipString(i); c.err != nil {
+		return nil
+	}
+	var s string
+	if err := json.Unmarshal(c.buf[start-1:c.pos], &s); err != nil {
+		c.pos = start
+		c.Fail(err)
+	}
+	return []byte(s)
+}
+
+// skipString moves past the closing quote of the string that i is in.
+func (c *Cursor) skipString(i int) {
+	for ; i < len(c.buf); i += 2 {
+		if i += quoteOrEscape(c.buf[i:]); i < len(c.buf) && c.buf[i] == '"' {
+			c.pos = i + 1
+			return
+		}
+	}
+	c.pos = len(c.buf)
+	c.Fail(errShort)
+}
+
+// quoteOrEscape returns the index of the first '"' or '\' in b, or len(b). Most
+// strings are short keys, for which testing eight bytes at once in a register
+// beats a call of bytes.IndexByte.
+func quoteOrEscape(b []byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	i := 0
+	for ; i+8 <= len(b); i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:])
+		quote, escape := word^(ones*'"'), word^(ones*'\\')
+		if found := ((quote-ones)&^quote | (escape-ones)&^escape) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(b) && b[i] != '"' && b[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// Classes of bytes, for the loops that skip.
+const (
+	structural = 1 << iota // opens or closes a string, an object or an array
+	delimiter              // ends a number or a bare word
+)
+
+var classes = func() (t [256]uint8) {
+	for b := range ' ' + 1 {
+		t[b] = delimiter
+	}
+	for _, b := range `"{}[]` {
+		t[b] = structural | delimiter
+	}
+	t[','], t[':'] = delimiter, delimiter
+	return t
+}()
+
+// Raw reads any value and returns its text as it stands in the file.
+func (c *Cursor) Raw() []byte {
+	b := c.Peek()
+	start := c.pos
+	switch b {
+	case '"':
+		c.skipString(start + 1)
+	case '{', '[':
+		c.skipNested()
+	default:
+		c.skipWord()
+	}
+	if c.err != nil {
+		return nil
+	}
+	return c.buf[start:c.pos]
+}
+
+// Skip passes over any value.
+func (c *Cursor) Skip() { c.Raw() }
+
+func (c *Cursor) skipWord() {
+	buf, i := c.buf, c.pos
+	for i < len(buf) && classes[buf[i]]&delimiter == 0 {
+		i++
+	}
+	if i == c.pos || i == len(buf) { // at the end, more digits might have followed
+		c.pos = i
+		c.expected("a value")
+		return
+	}
+	c.pos = i
+}
+
+func (c *Cursor) skipNested() {
+	buf, depth := c.buf, 0
+	for i := c.pos; i < len(buf); i++ {
+		switch b := buf[i]; {
+		case classes[b]&structural == 0:
+		case b == '"':
+			c.skipString(i + 1)
+			i = c.pos - 1
+		case b == '{' || b == '[':
+			if depth++; depth > maxDepth {
+				c.pos = i
+				c.Fail(errTooDeep)
+				return
+			}
+		default:
+			if depth--; depth == 0 {
+				c.pos = i + 1
+				return
+			}
+		}
+	}
+	c.pos = len(buf)
+	c.Fail(errShort)
+}
+
+var errTooDeep = fmt.Errorf("values are nested more than %d deep", maxDepth)
+
+// Scalar reads any value and returns its text, without the quotes if it is a
+// string. Profilers write the same number now bare and now quoted.
+func (c *Cursor) Scalar() []byte {
+	if c.Peek() == '"' {
+		return c.String()
+	}
+	return c.Raw()
+}
+
+// Int reads an integer, bare or quoted. Null is 0, and a value from 2^63 up to
+// 2^64 wraps, so converting the result to uint64 gives it back.
+func (c *Cursor) Int() int64 {
+	text := c.Scalar()
+	n, ok := ParseInt(text)
+	if !ok && c.err == nil && !bytes.Equal(text, []byte("null")) {
+		c.pos -= len(text)
+		c.Fail(fmt.Errorf("expected an integer, found %.40q", text))
+	}
+	return n
+}

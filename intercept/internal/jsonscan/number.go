@@ -1,0 +1,85 @@
+package jsonscan
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+)
+
+// ParseInt parses an integer, which may be spelled like "7.0" or "1e3". A value
+// from 2^63 up to 2^64 wraps.
+func ParseInt(b []byte) (int64, bool) {
+	if n, used := digits(b); used == len(b) && 0 < used && used <= 18 {
+		return int64(n), true
+	}
+	if n, err := strconv.ParseUint(string(b), 10, 64); err == nil {
+		return int64(n), true
+	}
+	return parseScaled(b, 0, true)
+}
+
+// ParseMicros parses a decimal count of microseconds into nanoseconds, rounding
+// to the nearest. It never passes through a float64, which cannot hold
+// 1712195495505582.988.
+func ParseMicros(b []byte) (int64, bool) {
+	whole, n := digits(b)
+	if 0 < n && n <= 16 && whole < math.MaxInt64/1000 {
+		if n == len(b) {
+			return int64(whole) * 1000, true
+		}
+		if len(b) == n+4 && b[n] == '.' {
+			if fraction, used := digits(b[n+1:]); used == 3 {
+				return int64(whole*1000 + fraction), true
+			}
+		}
+	}
+	return parseScaled(b, 3, false)
+}
+
+// digits parses the digits at the start of b and says how many there were.
+func digits(b []byte) (n uint64, used int) {
+	for ; used < len(b) && b[used]-'0' <= 9; used++ {
+		n = n*10 + uint64(b[used]-'0')
+	}
+	return n, used
+}
+
+// parseScaled parses any JSON number and multiplies it by 10^scale. A result
+// that is not whole is refused if exact is set, and otherwise rounded.
+func parseScaled(b []byte, scale int, exact bool) (int64, bool) {
+	b, negative := bytes.CutPrefix(b, []byte("-"))
+	if i := bytes.IndexAny(b, "eE"); i >= 0 {
+		exponent, err := strconv.ParseInt(string(b[i+1:]), 10, 16)
+		if err != nil {
+			return 0, false
+		}
+		b, scale = b[:i], scale+int(exponent)
+	}
+	whole, fraction, _ := bytes.Cut(b, []byte("."))
+	var buf [40]byte
+	all := append(append(buf[:0], whole...), fraction...)
+	if _, used := digits(all); used != len(all) || len(whole) == 0 {
+		return 0, false
+	}
+	point := len(whole) + scale
+	var n int64
+	for i := 0; i < point && (i < len(all) || n != 0); i++ {
+		if n > (math.MaxInt64-10)/10 {
+			return 0, false
+		}
+		if n *= 10; i < len(all) {
+			n += int64(all[i] - '0')
+		}
+	}
+	rest := all[min(max(point, 0), len(all)):]
+	if exact && len(bytes.Trim(rest, "0")) > 0 {
+		return 0, false
+	}
+	if point >= 0 && len(rest) > 0 && rest[0] >= '5' {
+		n++
+	}
+	if negative {
+		n = -n
+	}
+	return n, true
+}

@@ -1,0 +1,36 @@
+package event
+
+// A Batch is the unit that crosses channels.
+//
+// From a source it holds events of any processes in any order. To an exporter
+// it holds events of one process, by start time and each after its Parent.
+// Where those two disagree the second wins: GPU work stamped before its launch
+// comes right after the launch.
+type Batch struct {
+	Events []Event
+
+	// The pipeline sets the remaining fields for exporters.
+
+	Process *Process
+
+	// Watermark promises that no later event of Process starts before it.
+	Watermark Time
+
+	// Last says that no event of Process follows. Every process ends with such
+	// a batch, which may be empty. Batches of different processes may
+	// interleave, so an exporter keeps its state per process and frees it here.
+	Last bool
+}
+
+// A Trace describes a whole run to an exporter.
+type Trace struct {
+	// Processes are in order of rank, host and pid, which is the order in which
+	// their events are delivered.
+	Processes []*Process
+
+	// Start and End bound all events.
+	Start, End Time
+
+	// Problems is complete once the last batch has been delivered.
+	Problems Problems
+}
