@@ -1,0 +1,221 @@
+package sqlite
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// A Query reads the rows of one table. Ask for its columns and joins, and then
+// run it; a [Column] gives its value in the current row, with no allocation.
+//
+//	q := db.Select("kernel")
+//	start := q.Column("start")
+//	name := q.Join("string", "id", q.Column("name_id")).Column("text")
+//	err := q.Each(func() error { return use(start.Int(), name.Bytes()) })
+//
+// Several queries may be running at once.
+type Query struct {
+	Table
+
+	db   *DB
+	name string
+	stmt *sqlite3.Stmt // nil until the first row is asked for
+	done bool
+	err  error
+
+	results, from, where, order []string
+}
+
+// A Table is one of the tables of a query.
+type Table struct {
+	query  *Query
+	schema *schema // nil if the table is missing
+	alias  string
+}
+
+// Select starts a query of a table.
+func (db *DB) Select(table string) *Query {
+	q := &Query{db: db, name: table}
+	q.Table = Table{q, db.table(table), "t0"}
+	q.from, q.done = []string{"main." + quote(table) + " t0"}, q.schema == nil
+	return q
+}
+
+// Index starts a query of a table whose rows are reached with [Query.Find].
+func (db *DB) Index(table, key string) *Query {
+	q := db.Select(table)
+	if q.done = !q.schema.has(key); !q.done {
+		q.from[0] = q.keyed(q.schema, key) + " t0"
+		q.Where("t0.%s = ?", quote(key))
+	}
+	return q
+}
+
+// Join gives each row the one row of table whose column key equals value. Where
+// there is none, or the table is missing, its columns are NULL.
+func (q *Query) Join(table, key string, value Column) Table {
+	t := Table{q, q.db.table(table), fmt.Sprintf("t%d", len(q.from))}
+	if !t.schema.has(key) || value.Missing() {
+		return Table{query: q}
+	}
+	q.from = append(q.from, fmt.Sprintf("LEFT JOIN %s %s ON %[2]s.%s = %v", q.keyed(t.schema, key), t.alias, quote(key), value))
+	return t
+}
+
+func (q *Query) keyed(s *schema, key string) string {
+	name, err := q.db.keyed(s, key)
+	q.fail(err)
+	return name
+}
+
+// Column returns the first of the named columns that t has. If it has none, the
+// column is always NULL, and costs nothing to read.
+func (t Table) Column(names ...string) Column {
+	for _, name := range names {
+		if t.schema.has(name) {
+			return t.query.Compute("%s.%s", t.alias, quote(name))
+		}
+	}
+	return Column{}
+}
+
+// Compute returns a column that an SQL expression gives. As in [Query.Where],
+// the expression is formatted by fmt, and a Column prints as its SQL.
+func (q *Query) Compute(format string, args ...any) Column {
+	q.results = append(q.results, fmt.Sprintf("("+format+")", args...))
+	return Column{q, len(q.results) - 1}
+}
+
+// Where keeps only the rows that meet an SQL condition, such as
+// q.Where("%v > 0", start).
+func (q *Query) Where(format string, args ...any) {
+	q.where = append(q.where, fmt.Sprintf("("+format+")", args...))
+}
+
+// OrderBy sorts the rows, in temporary files if they are many.
+func (q *Query) OrderBy(columns ...Column) {
+	for _, c := range columns {
+		q.order = append(q.order, c.String())
+	}
+}
+
+// Each calls row for every row, until it returns an error, and closes q.
+func (q *Query) Each(row func() error) error {
+	for q.Next() {
+		if err := row(); err != nil {
+			return cmp.Or(q.Close(), err)
+		}
+	}
+	return q.Close()
+}
+
+// Next moves to the next row. At the end or on an error it returns false, and
+// [Query.Close] tells which.
+func (q *Query) Next() bool {
+	q.done = !q.prepare() || !q.step()
+	return !q.done
+}
+
+// Find moves a query from [DB.Index] to the row with the given key, and reports
+// whether there is one. [Query.Close] returns any error.
+func (q *Query) Find(key int64) bool {
+	if !q.prepare() {
+		return false
+	}
+	q.fail(cmp.Or(q.stmt.Reset(), q.stmt.BindInt64(1, key)))
+	return !q.done && q.step()
+}
+
+// Close ends q and returns its first error, which names the table.
+func (q *Query) Close() error {
+	if q.stmt != nil {
+		q.fail(q.stmt.Close())
+	}
+	q.stmt, q.done = nil, true
+	return q.err
+}
+
+func (q *Query) prepare() bool {
+	if q.stmt == nil && !q.done {
+		var err error
+		q.stmt, _, err = q.db.conn.Prepare(q.sql())
+		q.fail(err)
+	}
+	return !q.done
+}
+
+func (q *Query) sql() string {
+	sql := "SELECT " + cmp.Or(strings.Join(q.results, ", "), "NULL") + " FROM " + strings.Join(q.from, " ")
+	if len(q.where) > 0 {
+		sql += " WHERE " + strings.Join(q.where, " AND ")
+	}
+	if len(q.order) > 0 {
+		sql += " ORDER BY " + strings.Join(q.order, ", ")
+	}
+	return sql
+}
+
+func (q *Query) step() bool {
+	if q.stmt.Step() {
+		return true
+	}
+	q.fail(q.stmt.Err())
+	return false
+}
+
+func (q *Query) fail(err error) {
+	if err != nil && q.err == nil {
+		q.err, q.done = fmt.Errorf("table %s: %w", q.name, q.db.explain(err)), true
+	}
+}
+
+// A Column reads one value of its query's current row. A value of another type
+// is converted as SQLite does, and NULL reads as 0 or as empty.
+type Column struct {
+	query *Query // nil if the column is missing
+	index int
+}
+
+// Missing reports whether the database lacks the column.
+func (c Column) Missing() bool { return c.query == nil }
+
+// Null reports whether there is no value.
+func (c Column) Null() bool { return c.Missing() || c.query.stmt.ColumnType(c.index) == sqlite3.NULL }
+
+// Int returns the value as an integer.
+func (c Column) Int() int64 {
+	if c.Missing() {
+		return 0
+	}
+	return c.query.stmt.ColumnInt64(c.index)
+}
+
+// Float returns the value as a real number.
+func (c Column) Float() float64 {
+	if c.Missing() {
+		return 0
+	}
+	return c.query.stmt.ColumnFloat(c.index)
+}
+
+// Bytes returns the value as text, valid until the query moves.
+func (c Column) Bytes() []byte {
+	if c.Null() {
+		return nil
+	}
+	return c.query.stmt.ColumnRawText(c.index)
+}
+
+// Text returns a copy of the value as text.
+func (c Column) Text() string { return string(c.Bytes()) }
+
+// String returns the column's SQL expression, not its value.
+func (c Column) String() string {
+	if c.Missing() {
+		return "NULL"
+	}
+	return c.query.results[c.index]
+}
