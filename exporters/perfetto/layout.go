@@ -1,0 +1,189 @@
+package perfetto
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+	"github.com/kernspan/kernspan/protos"
+)
+
+// A role says which of a track's rows a slice goes on.
+type role int
+
+const (
+	own             role = iota
+	projectedRanges      // under a stream
+	waits                // under a stream; they would push its kernels apart
+	pythonFrames         // under a thread; they start and end inside its ranges
+	roles
+)
+
+var roleSuffixes = [roles]string{projectedRanges: " ranges", waits: " waits", pythonFrames: " Python"}
+
+// A layout describes one process's tracks as they come into use:
+//
+//	process
+//	  thread
+//	    its Python frames
+//	  GPU
+//	    stream, its ranges, its waits
+type layout struct {
+	file    *file
+	seq     *sequence
+	uuid    uint64
+	pid     int32
+	ids     map[int64]int32 // pid and tids as written
+	rows    map[*event.Track]*[roles]*row
+	threads map[*event.Track]uint64
+	devices map[*event.Device]uint64
+}
+
+func (f *file) newLayout(s *sequence, p *event.Process) layout {
+	l := layout{
+		file: f, seq: s, ids: map[int64]int32{},
+		rows: map[*event.Track]*[roles]*row{}, threads: map[*event.Track]uint64{}, devices: map[*event.Device]uint64{},
+	}
+	l.pid = l.osID(p.PID)
+	name := cmp.Or(p.Name, "process")
+	if p.Ranked {
+		name = fmt.Sprintf("rank %d: %s", p.Rank, name)
+	}
+	if p.Host != "" {
+		name += " on " + p.Host
+	}
+	name = withTrueID(name, "pid", p.PID, l.pid)
+	l.uuid = f.track(s, &protos.TrackDescriptor{Process: &protos.ProcessDescriptor{Pid: &l.pid, ProcessName: &name}})
+	return l
+}
+
+func (l *layout) rowOf(e *event.Event) *row {
+	switch {
+	case e.Kind == event.Python:
+		return l.row(e.Track, pythonFrames)
+	case e.Kind == event.Sync && e.Track.Kind != event.Waits:
+		return l.row(e.Track, waits)
+	}
+	return l.row(e.Track, own)
+}
+
+func (l *layout) row(t *event.Track, as role) *row {
+	rows := l.rows[t]
+	if rows == nil {
+		rows = new([roles]*row)
+		l.rows[t] = rows
+	}
+	if rows[as] == nil {
+		rows[as] = &row{nests: t.Device == nil || as == projectedRanges, newLane: func(n int) uint64 { return l.newLane(t, as, n) }}
+	}
+	return rows[as]
+}
+
+// newLane describes a row's nth lane. Perfetto draws siblings of one name as one.
+func (l *layout) newLane(t *event.Track, as role, n int) uint64 {
+	name := t.String()
+	if t.Name != "" {
+		name += " (" + t.Name + ")"
+	}
+	name += roleSuffixes[as]
+	switch {
+	case t.Device != nil:
+		// Older viewers show no groups, so every row names its GPU.
+		rank := int64(t.Kind)<<26 + min(max(t.ID, 0), 1<<24-1)<<2 + int64(as)
+		return l.file.describe(l.seq, l.device(t.Device), shortName(t.Device)+" "+name, int32(rank))
+	case t.Kind == event.Profiler:
+		return l.file.describe(l.seq, l.uuid, "Profiler overhead", 0)
+	case as != own:
+		return l.file.describe(l.seq, l.thread(t), name, 0)
+	case n > 0:
+		return l.file.describe(l.seq, l.thread(t), name+" overlapping", 0)
+	}
+	return l.thread(t)
+}
+
+func (l *layout) thread(t *event.Track) uint64 {
+	if l.threads[t] == 0 {
+		tid := l.osID(t.ID)
+		name := withTrueID(cmp.Or(t.Name, "thread"), "tid", t.ID, tid)
+		l.threads[t] = l.file.track(l.seq, &protos.TrackDescriptor{
+			ParentUuid: &l.uuid, Thread: &protos.ThreadDescriptor{Pid: &l.pid, Tid: &tid, ThreadName: &name},
+		})
+	}
+	return l.threads[t]
+}
+
+func (l *layout) device(d *event.Device) uint64 {
+	if l.devices[d] == 0 {
+		l.devices[d] = l.file.track(l.seq, &protos.TrackDescriptor{
+			ParentUuid: &l.uuid, Name: new(valid(strings.TrimSpace(fmt.Sprintf("GPU %d %s", d.ID, d.Name)))),
+			ChildOrdering: protos.TrackDescriptor_EXPLICIT.Enum(),
+		})
+	}
+	return l.devices[d]
+}
+
+// shortName returns a GPU's name as it fits a track's label: "GPU 0 H100".
+func shortName(d *event.Device) string {
+	words := strings.Fields(d.Name)
+	for _, word := range words {
+		if strings.ContainsAny(word, "0123456789") {
+			model, _, _ := strings.Cut(word, "-")
+			return fmt.Sprintf("GPU %d %s", d.ID, model)
+		}
+	}
+	return strings.TrimSpace(fmt.Sprintf("GPU %d %s", d.ID, d.Name))
+}
+
+// describe describes a plain track.
+func (f *file) describe(s *sequence, parent uint64, name string, rank int32) uint64 {
+	d := &protos.TrackDescriptor{Name: new(valid(name))}
+	if parent != 0 {
+		d.ParentUuid, d.SiblingOrderRank = &parent, &rank
+	}
+	return f.track(s, d)
+}
+
+func (f *file) track(s *sequence, d *protos.TrackDescriptor) (uuid uint64) {
+	f.tracks++
+	d.Uuid = new(f.tracks)
+	s.packet(&protos.TracePacket{TrackDescriptor: d})
+	return f.tracks
+}
+
+// An idSpace hands out pids and tids. Perfetto has one space of positive 32-bit
+// ids for a whole trace, but containers and hosts repeat theirs.
+type idSpace struct {
+	taken map[int32]bool
+	spare int32
+}
+
+// firstSpareID lies above the ids that Linux gives out.
+const firstSpareID = 5_000_000
+
+// osID returns the id to write for a pid or tid: itself, wherever that can be.
+func (l *layout) osID(id int64) int32 {
+	if written, ok := l.ids[id]; ok {
+		return written
+	}
+	space := &l.file.ids
+	if space.taken == nil {
+		*space = idSpace{map[int32]bool{}, firstSpareID}
+	}
+	written := int32(id)
+	for fits := 0 < id && id <= math.MaxInt32; !fits || space.taken[written]; fits = true {
+		space.spare++
+		written = space.spare
+	}
+	space.taken[written], l.ids[id] = true, written
+	return written
+}
+
+// withTrueID adds an id to a name if another had to be written in its place.
+func withTrueID(name, what string, id int64, written int32) string {
+	if id != int64(written) && id != 0 {
+		name = fmt.Sprintf("%s (%s %d)", name, what, id)
+	}
+	return valid(name)
+}

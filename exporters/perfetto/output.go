@@ -1,0 +1,104 @@
+package perfetto
+
+import (
+	"bytes"
+	"io"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/zlib"
+)
+
+const (
+	// blockBytes of packets are compressed together. Perfetto asks that the
+	// result stay under 512 KB.
+	blockBytes = 448 << 10
+
+	// compression is the best trade measured on PyTorch traces.
+	compression = 2
+
+	maxCompressors = 8
+)
+
+// An output compresses blocks of packets on several goroutines and writes them
+// in order.
+type output struct {
+	packets []byte // the open block, to append to
+
+	w       io.Writer
+	free    chan *block
+	ordered chan *block
+	writing sync.WaitGroup
+	err     atomic.Pointer[error]
+}
+
+type block struct {
+	packets []byte
+	packed  bytes.Buffer
+	zlib    *zlib.Writer
+	done    sync.WaitGroup
+}
+
+func newOutput(w io.Writer) *output {
+	n := min(runtime.GOMAXPROCS(0)+1, maxCompressors)
+	o := &output{w: w, free: make(chan *block, n), ordered: make(chan *block, n)}
+	for range n {
+		o.free <- new(block)
+	}
+	o.writing.Go(o.write)
+	return o
+}
+
+// endPacket must follow each whole packet appended to o.packets.
+func (o *output) endPacket() {
+	if len(o.packets) >= blockBytes {
+		o.flush()
+	}
+}
+
+func (o *output) flush() {
+	if len(o.packets) == 0 {
+		return
+	}
+	b := <-o.free
+	b.packets, o.packets = o.packets, b.packets[:0]
+	b.done.Go(b.compress)
+	o.ordered <- b
+}
+
+// compress cannot fail: the level is valid and it writes to memory.
+func (b *block) compress() {
+	if b.packed.Reset(); b.zlib == nil {
+		b.zlib, _ = zlib.NewWriterLevel(&b.packed, compression)
+	}
+	b.zlib.Reset(&b.packed)
+	_, _ = b.zlib.Write(b.packets)
+	_ = b.zlib.Close()
+}
+
+func (o *output) write() {
+	var field, packet []byte
+	for b := range o.ordered {
+		b.done.Wait()
+		field = appendBytes(field[:0], packetCompressed, b.packed.Bytes())
+		packet = appendBytes(packet[:0], tracePacket, field)
+		if o.free <- b; !o.failed() {
+			if _, err := o.w.Write(packet); err != nil {
+				o.err.Store(&err)
+			}
+		}
+	}
+}
+
+func (o *output) failed() bool { return o.err.Load() != nil }
+
+// close writes what is left and returns the first error.
+func (o *output) close() error {
+	o.flush()
+	close(o.ordered)
+	if o.writing.Wait(); o.failed() {
+		return *o.err.Load()
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package perfetto
+
+import (
+	"math"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// pairFlows starts the ids of arrows between operators, clear of those of launches.
+const pairFlows = 1 << 62
+
+// A process writes the events of one process, on a sequence of its own.
+type process struct {
+	*sequence
+	layout
+	timeline timeline
+
+	launches    map[event.ID]flows // calls whose work is still to come
+	projections map[event.ID]*projection
+}
+
+// flows are the ids that a call has set aside. One id on all of a graph's kernels
+// would draw a chain and not a fan, so each has its own.
+type flows struct{ next, end uint64 }
+
+func (f *file) newProcess(of *event.Process) *process {
+	s := f.newSequence(of.Start)
+	return &process{
+		sequence: s, layout: f.newLayout(s, of), timeline: timeline{sequence: s, write: s.write},
+		launches: map[event.ID]flows{}, projections: map[event.ID]*projection{},
+	}
+}
+
+func (p *process) add(e *event.Event) {
+	if e.Kind == event.RangeDone {
+		p.rangeDone(e.Parent)
+		return
+	}
+	p.timeline.begin(p.rowOf(e), e.Start, e.End, e.Kind.String(), e.Name)
+	p.sharedArgs(e.Args)
+	for a := range e.Extra.All() {
+		p.arg(&a)
+	}
+	switch {
+	case e.Kind == event.Op:
+		p.pair(e)
+	case e.Correlation != 0:
+		p.intArg("correlation", int64(e.Correlation))
+	}
+	if e.Fanout > 0 {
+		p.launch(e)
+	}
+	if e.Kind.IsWork() && e.Parent != nil {
+		p.work(e)
+	}
+	p.write(e.Start)
+}
+
+// pair draws the arrow from a forward operator to its backward.
+func (p *process) pair(op *event.Event) {
+	id := pairFlows | p.id<<40 | uint64(op.Correlation)&(1<<40-1)
+	if op.Flags&event.Forward != 0 {
+		p.flow(eventFlow, id)
+	} else if op.Flags&event.Backward != 0 {
+		p.flow(eventFlowEnding, id)
+	}
+}
+
+func (p *process) launch(call *event.Event) {
+	first := p.file.flows + 1
+	p.file.flows += uint64(call.Fanout)
+	p.launches[call.ID] = flows{first, p.file.flows + 1}
+	for id := first; id <= p.file.flows; id++ {
+		p.flow(eventFlow, id)
+	}
+}
+
+// work says where GPU work came from, and ends its arrow.
+func (p *process) work(e *event.Event) {
+	if op := e.Enclosing(event.Op); op != nil {
+		p.textArg("launched by", op.Name)
+	}
+	if r := e.Enclosing(event.Range); r != nil {
+		p.projectionOf(r).cover(extent{e.Track, e.Start, e.End})
+	}
+	ids, ok := p.launches[e.Parent.ID]
+	if !ok {
+		return
+	}
+	if early := e.Parent.Start - e.Start; early > 0 {
+		// Perfetto would drop an arrow that ends before it starts. With neither
+		// end marked as the last, it draws one from the earlier to the later.
+		p.flow(eventFlow, ids.next)
+		p.intArg("ns before its launch", int64(early))
+	} else {
+		p.flow(eventFlowEnding, ids.next)
+	}
+	if ids.next++; ids.next == ids.end {
+		delete(p.launches, e.Parent.ID)
+	} else {
+		p.launches[e.Parent.ID] = ids
+	}
+}
+
+func (p *process) finish() { p.timeline.advance(math.MaxInt64) }

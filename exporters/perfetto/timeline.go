@@ -1,0 +1,73 @@
+package perfetto
+
+import (
+	"github.com/kernspan/kernspan/internal/minheap"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// maxDepth is where Perfetto stops nesting, and starts to drop slices.
+const maxDepth = 500
+
+// A row is what the user sees as one track. Perfetto ends the innermost slice of
+// a track whichever one was meant, so slices that overlap would swap their ends
+// without a word. A row is therefore as many lanes as that takes.
+type row struct {
+	nests   bool // a slice may lie inside another; kernels only ever overlap
+	lanes   []*lane
+	newLane func(n int) (uuid uint64)
+}
+
+// A lane is one of Perfetto's tracks.
+type lane struct {
+	uuid    uint64
+	open    []event.Time // the ends of its open slices, outermost first
+	freeing event.Time   // the end of its last outermost slice
+}
+
+// lane returns the first lane that can take a slice from start to end.
+func (r *row) lane(start, end event.Time) *lane {
+	for _, l := range r.lanes {
+		depth := len(l.open)
+		if depth == 0 && l.freeing <= start || r.nests && 0 < depth && depth < maxDepth && end <= l.open[depth-1] {
+			return l
+		}
+	}
+	l := &lane{uuid: r.newLane(len(r.lanes))}
+	r.lanes = append(r.lanes, l)
+	return l
+}
+
+// A timeline takes slices in order of start, and writes their ends in between,
+// each before any slice that starts at the same time.
+type timeline struct {
+	sequence *sequence
+	write    func(event.Time)
+	now      event.Time
+	ends     minheap.Heap[*lane]
+}
+
+// begin starts an event on the sequence, which the caller completes and writes.
+func (t *timeline) begin(r *row, start, end event.Time, category, name string) {
+	t.advance(start)
+	l := r.lane(start, end)
+	if len(l.open) == 0 {
+		l.freeing = end
+	}
+	if start == end {
+		t.sequence.begin(typeInstant, l.uuid, category, name)
+		return
+	}
+	l.open = append(l.open, end)
+	t.ends.Push(end, l)
+	t.sequence.begin(typeBegin, l.uuid, category, name)
+}
+
+// advance writes the ends that are due by now.
+func (t *timeline) advance(now event.Time) {
+	for t.now = max(t.now, now); t.ends.Due(t.now); {
+		end, l := t.ends.Pop()
+		l.open = l.open[:len(l.open)-1]
+		t.sequence.end(l.uuid)
+		t.write(end)
+	}
+}

@@ -1,0 +1,68 @@
+package perfetto
+
+import (
+	"encoding/binary"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The fields of protos/perfetto.proto that the hot path writes by hand. Tests
+// read every output back through the generated types.
+const (
+	tracePacket = 1
+
+	packetTimestamp  = 8
+	packetSequence   = 10
+	packetEvent      = 11
+	packetInterned   = 12
+	packetFlags      = 13
+	packetCompressed = 50
+	packetClock      = 58
+
+	eventCategory   = 3
+	eventArg        = 4
+	eventType       = 9
+	eventName       = 10
+	eventTrack      = 11
+	eventFlow       = 47
+	eventFlowEnding = 48
+
+	argKey      = 1
+	argInt      = 4
+	argFloat    = 5
+	argText     = 6
+	argInterned = 17
+
+	internedCategories = 1
+	internedNames      = 2
+	internedKeys       = 3
+	internedValues     = 29
+	internedID         = 1
+	internedText       = 2
+
+	typeBegin   = 1
+	typeEnd     = 2
+	typeInstant = 3
+
+	flagCleared    = 1
+	flagNeedsState = 2
+
+	clockBoottime = 6  // the trace's own clock
+	clockDelta    = 64 // private to a sequence
+)
+
+func appendTag(b []byte, field uint64, typ protowire.Type) []byte {
+	return binary.AppendUvarint(b, field<<3|uint64(typ))
+}
+
+func appendVarint(b []byte, field, v uint64) []byte {
+	return binary.AppendUvarint(appendTag(b, field, protowire.VarintType), v)
+}
+
+func appendFixed(b []byte, field, v uint64) []byte {
+	return binary.LittleEndian.AppendUint64(appendTag(b, field, protowire.Fixed64Type), v)
+}
+
+func appendBytes[T []byte | string](b []byte, field uint64, v T) []byte {
+	return append(binary.AppendUvarint(appendTag(b, field, protowire.BytesType), uint64(len(v))), v...)
+}

@@ -1,0 +1,119 @@
+package kineto
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+
+	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// readArgs collects a record's arguments. It keeps all of them under Kineto's
+// own keys, but for the few that only number the profiler's records.
+func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
+	if c.Peek() != '{' {
+		c.Skip()
+		return
+	}
+	onGPU := r.kind.IsWork() || r.kind == event.Sync
+	var key []byte
+	for c.Object(); c.Field(&key); {
+		switch string(key) {
+		case "Ev Idx", "Python id", "Python parent id", "cbid", "cid", "external ts", "Trace name", "Trace iteration":
+			c.Skip()
+		case "correlation":
+			r.correlation = c.Int()
+		case "External id", "external id":
+			p.value(c, &p.w.Extra, "External id")
+		case "Sequence number", "Addr", "Total Allocated", "Total Reserved", "src", "dst", "ptr", "Comms Id", "Seq",
+			"memory bandwidth (GB/s)", "wait_on_cuda_event_record_corr_id":
+			p.value(c, &p.w.Extra, string(key))
+		case "Record function id", "queued": // 0 unless their feature is on, and then never the same
+			if text := c.Scalar(); string(text) != "0" {
+				addNumber(&p.w.Extra, string(key), text)
+			}
+		case "Input dims":
+			p.value(c, &p.w.Args, event.ArgShapes)
+		case "bytes", "Bytes", "size": // a string on ROCm's calls
+			addNumber(&p.w.Args, event.ArgBytes, c.Scalar())
+		case "device", "inDevice":
+			if onGPU {
+				r.device = c.Scalar()
+			} else {
+				p.value(c, &p.w.Args, string(key))
+			}
+		case "stream":
+			if onGPU {
+				r.stream = c.Scalar()
+			} else {
+				p.value(c, &p.w.Args, string(key))
+			}
+		case "name":
+			r.label = c.Scalar()
+			p.w.Args.Text("name", string(r.label))
+		default:
+			p.value(c, &p.w.Args, string(key))
+		}
+	}
+}
+
+// value adds the next value to args. A list stays one piece of text, which is
+// how people read a shape, and which repeats.
+func (p *parser) value(c *jsonscan.Cursor, args *event.ArgsBuilder, key string) {
+	switch c.Peek() {
+	case '"':
+		args.Text(key, string(c.String()))
+	case '[', '{':
+		text := c.Raw()
+		if !spacedAsUsual(text) {
+			p.scratch = respace(p.scratch[:0], text)
+			text = p.scratch
+		}
+		args.Text(key, string(text))
+	default:
+		addNumber(args, key, c.Raw())
+	}
+}
+
+// addNumber adds text as a number if it is one that fits, and otherwise as text.
+func addNumber(args *event.ArgsBuilder, key string, text []byte) {
+	n, whole := jsonscan.ParseInt(text)
+	if whole && (n >= 0 || text[0] == '-') {
+		args.Int(key, n)
+		return
+	}
+	if bytes.ContainsAny(text, ".eE") {
+		if f, err := strconv.ParseFloat(string(text), 64); err == nil && !math.IsInf(f, 0) {
+			args.Float(key, f)
+			return
+		}
+	}
+	args.Text(key, string(text))
+}
+
+// spacedAsUsual reports whether a list looks as Kineto wrote it, rather than
+// indented or minified by another tool.
+func spacedAsUsual(list []byte) bool {
+	comma := bytes.IndexByte(list, ',')
+	return len(list) < 3 || list[1] > ' ' && (comma < 0 || list[comma+1] == ' ')
+}
+
+// respace appends list with one space after each comma and colon, and no other.
+func respace(dst, list []byte) []byte {
+	quoted := false
+	for i := 0; i < len(list); i++ {
+		switch b := list[i]; {
+		case quoted && b == '\\':
+			dst = append(dst, list[i:min(i+2, len(list))]...)
+			i++
+		case quoted || b > ' ':
+			if dst = append(dst, b); b == '"' {
+				quoted = !quoted
+			} else if !quoted && (b == ',' || b == ':') {
+				dst = append(dst, ' ')
+			}
+		}
+	}
+	return dst
+}

@@ -1,0 +1,279 @@
+package kineto
+
+import (
+	"bytes"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"strings"
+
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// A parser turns the records of traceEvents into events.
+type parser struct {
+	file    *file
+	w       *emit.Writer
+	found   findings
+	tracks  map[trackKey]*event.Track
+	last    trackKey // records come in long stretches on one track
+	lastHit *event.Track
+	scratch []byte
+}
+
+type trackKey struct {
+	kind       event.TrackKind
+	device, id int64
+}
+
+// A record holds the fields of one element, as they stand in the file.
+type record struct {
+	offset                          int64
+	phase, category, name           []byte
+	pid, tid, start, duration, flow []byte
+
+	kind           event.Kind // of a span in this category, or 0
+	correlation    int64
+	device, stream []byte
+	label          []byte // a metadata record's value
+}
+
+func (f *file) newParser() jsonscan.Parser {
+	p := &parser{file: f, w: f.w.Fork(), found: noFindings(), tracks: map[trackKey]*event.Track{}}
+	f.parsers = append(f.parsers, p)
+	return p
+}
+
+func (p *parser) Commit() error {
+	p.file.found.add(&p.found)
+	p.found = noFindings()
+	return p.w.Flush()
+}
+
+func (p *parser) Discard() {
+	p.found = noFindings()
+	p.w.Discard()
+}
+
+func (p *parser) Record(c *jsonscan.Cursor) {
+	c.Object()
+	r := record{offset: c.Offset() - 1}
+	var key, earlyArgs []byte
+	for c.Field(&key) {
+		switch string(key) {
+		case "ph":
+			r.phase = c.String()
+		case "cat":
+			r.category = c.Scalar()
+			r.kind = kindOf(r.category)
+		case "name":
+			r.name = c.Scalar()
+		case "pid":
+			r.pid = c.Scalar()
+		case "tid":
+			r.tid = c.Scalar()
+		case "ts":
+			r.start = c.Scalar()
+		case "dur":
+			r.duration = c.Scalar()
+		case "id":
+			r.flow = c.Scalar()
+		case "args":
+			if r.category != nil {
+				p.readArgs(c, &r)
+			} else { // what they mean depends on the category
+				earlyArgs = c.Raw()
+			}
+		default:
+			c.Skip()
+		}
+	}
+	if earlyArgs != nil {
+		early := jsonscan.NewCursor(earlyArgs)
+		if p.readArgs(early, &r); early.Err() != nil {
+			c.Fail(fmt.Errorf("in the args that end here: %v", early.Err())) //nolint:errorlint // more bytes cannot mend it
+		}
+	}
+	if c.Err() == nil {
+		if err := p.convert(&r); err != nil {
+			c.Fail(err)
+		}
+	}
+	p.w.DropArgs()
+}
+
+func kindOf(category []byte) event.Kind {
+	switch string(category) {
+	case "cpu_op", "Operator":
+		return event.Op
+	case "cuda_runtime", "cuda_driver", "Runtime", "xpu_runtime", "xpu_driver", "mtia_runtime",
+		"privateuse1_runtime", "privateuse1_driver":
+		return event.Call
+	case "kernel", "Kernel":
+		return event.Kernel
+	case "gpu_memcpy", "Memcpy":
+		return event.Copy
+	case "gpu_memset", "Memset":
+		return event.Memset
+	case "python_function":
+		return event.Python
+	case "user_annotation":
+		return event.Range
+	case "cuda_sync":
+		return event.Sync
+	case "overhead":
+		return event.Overhead
+	}
+	return 0
+}
+
+func (p *parser) convert(r *record) error {
+	switch string(r.phase) {
+	case "X":
+		if r.kind != 0 {
+			return p.add(r, &event.Event{Kind: r.kind})
+		}
+		// The capture window, and ranges redrawn on the GPU, which exporters derive.
+		if string(r.category) == "Trace" || string(r.category) == "gpu_user_annotation" {
+			return nil
+		}
+	case "i", "I":
+		switch {
+		case string(r.name) == "[memory]":
+			return p.add(r, &event.Event{Kind: event.Memory})
+		case string(r.name) == "Record Window End", bytes.HasPrefix(r.name, []byte("Iteration Start: ")):
+			return nil
+		}
+		return p.add(r, &event.Event{Kind: event.Mark})
+	case "s", "f":
+		// Other flows repeat the correlation ids, and often lack an end.
+		if string(r.category) != "fwdbwd" && string(r.category) != "forward_backward" {
+			return nil
+		}
+		r.correlation, r.name = identifier(r.flow)+1, nil // 0 is an id here
+		if r.phase[0] == 's' {
+			return p.add(r, &event.Event{Kind: event.Pairing, Flags: event.Forward})
+		}
+		return p.add(r, &event.Event{Kind: event.Pairing, Flags: event.Backward})
+	case "M":
+		if ofProcess := string(r.name) == "process_name"; ofProcess || string(r.name) == "thread_name" {
+			p.found.labels = append(p.found.labels, label{ofProcess, identifier(r.pid), identifier(r.tid), string(r.label)})
+		}
+		return nil
+	case "":
+		if r.name == nil && r.start == nil { // some writers close the list with {}
+			return nil
+		}
+	}
+	p.w.Problem(emit.Unsupported, 1, fmt.Sprintf("%s, byte %d: phase %.20q, category %.40q", p.file.name, r.offset, r.phase, r.category))
+	return nil
+}
+
+// add completes e from r and emits it.
+func (p *parser) add(r *record, e *event.Event) error {
+	if err := r.times(e); err != nil {
+		return err
+	}
+	e.Name = p.w.Intern(r.name)
+	switch e.Kind {
+	case event.Kernel, event.Copy, event.Memset, event.Sync:
+		e.Track, e.Correlation = p.gpuTrack(r), event.Correlation(r.correlation)
+		if e.Start == 0 {
+			e.Args, e.Extra = event.Args(p.w.Args), event.Args(p.w.Extra)
+			p.found.atZero = append(p.found.atZero, *e)
+			return nil
+		}
+	case event.Overhead:
+		e.Track = p.file.process.Profiler()
+	default:
+		p.onThread(r, e)
+	}
+	p.found.earliest = min(p.found.earliest, e.Start)
+	p.w.Add(e)
+	return nil
+}
+
+func (r *record) times(e *event.Event) error {
+	start, ok := jsonscan.ParseMicros(r.start)
+	if !ok {
+		return fmt.Errorf(`the record that ends here has no time in "ts": found %.40q`, r.start)
+	}
+	var duration int64
+	if r.duration != nil {
+		if duration, ok = jsonscan.ParseMicros(r.duration); !ok {
+			return fmt.Errorf(`the record that ends here has no time in "dur": found %.40q`, r.duration)
+		}
+	}
+	if duration > 0 && start > math.MaxInt64-duration {
+		return fmt.Errorf("the record that ends here lasts beyond the range of times: %.40s µs", r.duration)
+	}
+	e.Start, e.End = event.Time(start), event.Time(start+duration)
+	return nil
+}
+
+func (p *parser) onThread(r *record, e *event.Event) {
+	e.Track = p.track(trackKey{event.Thread, 0, identifier(r.tid)})
+	weight := 1
+	switch e.Kind {
+	case event.Call:
+		e.Correlation, weight = event.Correlation(r.correlation), 3
+		p.found.hip = p.found.hip || strings.HasPrefix(e.Name, "hip")
+		p.found.cuda = p.found.cuda || strings.HasPrefix(e.Name, "cu")
+	case event.Pairing:
+		e.Correlation = event.Correlation(r.correlation)
+	case event.Op:
+		if weight = 2; strings.HasPrefix(e.Name, "ProfilerStep#") { // before there was a category for ranges
+			e.Kind = event.Range
+		}
+	default:
+	}
+	if weight >= p.found.owner.weight {
+		pid, _ := jsonscan.ParseInt(r.pid)
+		p.found.consider(owner{weight, pid})
+	}
+}
+
+// gpuTrack finds r's stream. The arguments are right where pid and tid are not:
+// tid may be "stream 7", or offset by a million.
+func (p *parser) gpuTrack(r *record) *event.Track {
+	if r.device == nil {
+		r.device = r.pid
+	}
+	if r.stream == nil {
+		r.stream = bytes.TrimPrefix(r.tid, []byte("stream "))
+	}
+	key := trackKey{event.Stream, identifier(r.device), identifier(r.stream)}
+	if r.kind == event.Sync && (key.id < 0 || key.id == math.MaxUint32) {
+		key.kind, key.id = event.Waits, 0
+	}
+	return p.track(key)
+}
+
+func (p *parser) track(key trackKey) *event.Track {
+	if key == p.last {
+		return p.lastHit
+	}
+	t := p.tracks[key]
+	if t == nil {
+		if key.kind == event.Thread {
+			t = p.file.process.Thread(key.id)
+		} else {
+			t = p.file.process.Device(int(key.device)).Track(key.kind, key.id)
+		}
+		p.tracks[key] = t
+	}
+	p.last, p.lastHit = key, t
+	return t
+}
+
+// identifier returns the number in a pid or tid, or one made from its text.
+func identifier(text []byte) int64 {
+	if n, ok := jsonscan.ParseInt(text); ok || len(text) == 0 {
+		return n
+	}
+	h := fnv.New32a()
+	h.Write(text)
+	return int64(h.Sum32() >> 1)
+}

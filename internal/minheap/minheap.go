@@ -1,0 +1,56 @@
+// Package minheap is a queue of values that fall due at given times. Unlike
+// container/heap it boxes nothing, which matters at one push per event.
+package minheap
+
+import "github.com/kernspan/kernspan/pipeline/event"
+
+// A Heap gives back its values by time. Of two with the same time, the one pushed
+// later comes first, as an inner span ends before an outer one.
+type Heap[T any] struct {
+	entries []entry[T]
+	pushes  uint64
+}
+
+type entry[T any] struct {
+	due   event.Time
+	order uint64
+	value T
+}
+
+func (a *entry[T]) before(b *entry[T]) bool {
+	return a.due < b.due || a.due == b.due && a.order > b.order
+}
+
+// Push adds a value.
+func (h *Heap[T]) Push(due event.Time, value T) {
+	h.pushes++
+	e := entry[T]{due, h.pushes, value}
+	i := len(h.entries)
+	h.entries = append(h.entries, e)
+	for ; i > 0 && e.before(&h.entries[(i-1)/2]); i = (i - 1) / 2 {
+		h.entries[i] = h.entries[(i-1)/2]
+	}
+	h.entries[i] = e
+}
+
+// Due reports whether a value is due at or before now.
+func (h *Heap[T]) Due(now event.Time) bool { return len(h.entries) > 0 && h.entries[0].due <= now }
+
+// Pop removes the earliest value. The heap must not be empty.
+func (h *Heap[T]) Pop() (event.Time, T) {
+	n := len(h.entries) - 1
+	first, last := h.entries[0], h.entries[n]
+	i := 0
+	for child := 1; child < n; i, child = child, 2*child+1 {
+		if child+1 < n && h.entries[child+1].before(&h.entries[child]) {
+			child++
+		}
+		if !h.entries[child].before(&last) {
+			break
+		}
+		h.entries[i] = h.entries[child]
+	}
+	h.entries[i] = last
+	h.entries[n], h.entries = entry[T]{}, h.entries[:n]
+	return first.due, first.value
+}

@@ -1,0 +1,212 @@
+package pipeline
+
+import (
+	"context"
+	"math"
+
+	"github.com/kernspan/kernspan/internal/minheap"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// attribute gives every event from in its id and its parents, sends it to all of
+// outs, and closes them when in is closed.
+func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, problems *event.Problems) error {
+	attributors := map[*event.Process]*attributor{}
+	for b := range receive(ctx, in) {
+		a := attributors[b.Process]
+		if a == nil {
+			a = newAttributor(problems)
+			attributors[b.Process] = a
+		}
+		out := newBatch(b.Process)
+		a.out = out.Events
+		for i := range b.Events {
+			a.add(&b.Events[i])
+		}
+		if b.Last {
+			a.finish()
+			delete(attributors, b.Process)
+		}
+		out.Events, out.Watermark, out.Last = a.out, b.Watermark, b.Last
+		if err := out.send(ctx, outs...); err != nil {
+			return err
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	for _, out := range outs {
+		close(out)
+	}
+	return nil
+}
+
+// An attributor builds the tree of one process's events, which it takes in order
+// of time. It holds only the spans still open and the calls with work to come.
+type attributor struct {
+	problems *event.Problems
+	out      []event.Event
+	lastID   event.ID
+	now      event.Time
+
+	threads  map[*event.Track]*thread
+	inFlight map[event.Correlation]*scope
+	ranges   minheap.Heap[*scope] // open ones, by end
+	helpers  helpers
+}
+
+// A scope is the lasting copy of an event that others have as their parent.
+type scope struct {
+	event.Event
+	outer *scope // the nearest range around it
+	owed  uint32 // joined events still to come
+
+	// holds counts what keeps a range from being done: its own end, the ranges
+	// right inside it, and its calls whose work is still to come.
+	holds int
+}
+
+// nearestRange returns s if it is a range, and otherwise the range around it.
+func (s *scope) nearestRange() *scope {
+	if s == nil || s.Kind == event.Range {
+		return s
+	}
+	return s.outer
+}
+
+type thread struct {
+	spans    stack // ranges, operators and calls
+	frames   stack
+	pairings []event.Event   // waiting for their operators
+	steps    map[string]bool // the top-level ranges that it has had
+}
+
+func newAttributor(problems *event.Problems) *attributor {
+	return &attributor{problems: problems, threads: map[*event.Track]*thread{}, inFlight: map[event.Correlation]*scope{}}
+}
+
+func (a *attributor) add(e *event.Event) {
+	a.advance(e.Start)
+	if e.Track.Device != nil {
+		a.addGPU(e)
+		return
+	}
+	t := a.threads[e.Track]
+	if t == nil {
+		t = new(thread)
+		a.threads[e.Track] = t
+	}
+	if len(t.pairings) > 0 {
+		a.pair(t, e)
+	}
+	if e.Kind == event.Pairing {
+		t.pairings = append(t.pairings, *e)
+		return
+	}
+	a.addHost(t, e)
+}
+
+// pair gives e the first pairing that waits for it, and counts those whose time
+// has passed.
+func (a *attributor) pair(t *thread, e *event.Event) {
+	switch first := &t.pairings[0]; {
+	case first.Start < e.Start:
+		a.problems.Add(unpaired, int64(len(t.pairings)), "")
+		t.pairings = t.pairings[:0]
+	case e.Kind == event.Op:
+		e.Correlation, e.Flags = first.Correlation, e.Flags|first.Flags
+		t.pairings = append(t.pairings[:0], t.pairings[1:]...)
+	}
+}
+
+func (a *attributor) addHost(t *thread, e *event.Event) {
+	parent := t.spans.around(e)
+	if parent == nil && e.Kind != event.Python && e.Kind != event.Overhead {
+		if parent = a.helpers.adopter(t, e); parent != nil {
+			e.Flags |= event.Inferred
+		}
+	}
+	if parent != nil {
+		e.Parent = &parent.Event
+	}
+	if frame := t.frames.around(e); frame != nil {
+		e.Frame = &frame.Event
+	}
+	a.deliver(e)
+
+	switch outer := parent.nearestRange(); e.Kind {
+	case event.Python:
+		t.frames.push(e, nil)
+	case event.Op, event.Call:
+		if top := t.spans.push(e, outer); e.Joined > 0 {
+			a.await(top.keep())
+		}
+	case event.Range:
+		r := t.spans.push(e, outer).keep()
+		r.hold()
+		outer.hold()
+		a.ranges.Push(e.End, r)
+		if a.helpers.offer(t, r); e.Joined > 0 {
+			a.await(r)
+		}
+	default:
+	}
+}
+
+// await keeps s until the events that name its correlation id have come.
+func (a *attributor) await(s *scope) {
+	s.owed, a.inFlight[s.Correlation] = s.Joined, s
+	s.nearestRange().hold()
+}
+
+func (a *attributor) addGPU(e *event.Event) {
+	owner := a.inFlight[e.Ancestor]
+	if owner == nil {
+		a.deliver(e)
+		return
+	}
+	e.Parent = &owner.Event
+	a.deliver(e)
+	if owner.owed--; owner.owed == 0 {
+		delete(a.inFlight, e.Ancestor)
+		a.letGo(owner.nearestRange())
+	}
+}
+
+func (a *attributor) deliver(e *event.Event) {
+	a.lastID++
+	e.ID = a.lastID
+	a.out = append(a.out, *e)
+}
+
+// advance ends the ranges that nothing from now on can be inside.
+func (a *attributor) advance(now event.Time) {
+	for a.now = max(a.now, now); a.ranges.Due(a.now); {
+		_, r := a.ranges.Pop()
+		a.letGo(r)
+	}
+}
+
+func (s *scope) hold() {
+	if s != nil {
+		s.holds++
+	}
+}
+
+// letGo drops one hold on a range, and announces those that are then done.
+func (a *attributor) letGo(r *scope) {
+	for ; r != nil; r = r.outer {
+		if r.holds--; r.holds > 0 {
+			return
+		}
+		at := min(a.now, r.Track.Process.End)
+		a.out = append(a.out, event.Event{Kind: event.RangeDone, Start: at, End: at, Track: r.Track, Parent: &r.Event})
+	}
+}
+
+func (a *attributor) finish() {
+	a.advance(math.MaxInt64)
+	for _, t := range a.threads {
+		a.problems.Add(unpaired, int64(len(t.pairings)), "")
+	}
+}

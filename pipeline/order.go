@@ -1,0 +1,230 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// maxTime bounds times on either side of zero, so that no sum or difference of
+// two of them overflows. As Unix time it is the year 2116.
+const maxTime = 1<<62 - 1
+
+// order holds every event until the sources end, because files list records by
+// kind and no window of time could join them. Then it gives them out process by
+// process: first in order of correlation id to be joined, then in order of time.
+type order struct {
+	problems  *event.Problems
+	budget    int64
+	meter     meter
+	spill     spill
+	byProcess map[*event.Process]*held
+	processes []*held
+	total     int64
+}
+
+// held is one process's events.
+type held struct {
+	process    *event.Process
+	start, end event.Time // on the source's clock
+	calls      int64
+
+	joinable sorter // calls and what names them, by id
+	joined   sorter // the same once correlated, by time
+	rest     sorter // by time
+}
+
+func newOrder(budget int64, tempDir string, problems *event.Problems) *order {
+	return &order{problems: problems, budget: budget, spill: spill{dir: tempDir}, byProcess: map[*event.Process]*held{}}
+}
+
+func (o *order) close() { o.spill.close() }
+
+// add takes ownership of events.
+func (o *order) add(ctx context.Context, events []event.Event) error {
+	var h *held
+	for i := range events {
+		e := &events[i]
+		if e.Track == nil {
+			return fmt.Errorf("%v %q is on no track", e.Kind, e.Name)
+		}
+		if h == nil || h.process != e.Track.Process {
+			h = o.held(e.Track.Process)
+		}
+		if e.End < e.Start {
+			o.problems.Add(endsBeforeStart, 1, e.Name)
+			e.End = e.Start
+		}
+		h.start, h.end = min(h.start, e.Start), max(h.end, e.End)
+		if e.Kind == event.Call {
+			h.calls++
+		}
+		if joinable(e) {
+			h.joinable.add(byID(e))
+		} else {
+			h.rest.add(byTime(e, e.Start))
+		}
+		o.meter.add(e)
+	}
+	o.total += int64(len(events))
+	if o.meter.bytes > o.budget {
+		return o.spillAll(ctx)
+	}
+	return nil
+}
+
+func (o *order) held(p *event.Process) *held {
+	h := o.byProcess[p]
+	if h == nil {
+		h = &held{process: p, start: math.MaxInt64, end: math.MinInt64}
+		o.byProcess[p], o.processes = h, append(o.processes, h)
+	}
+	return h
+}
+
+func (o *order) spillAll(ctx context.Context) error {
+	o.meter = meter{}
+	for _, h := range o.processes {
+		for _, s := range []*sorter{&h.joinable, &h.rest} {
+			if err := s.spillTo(ctx, &o.spill); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// describe fixes the order and the bounds of the processes, once the sources
+// have had their last word on them.
+func (o *order) describe(trace *event.Trace) error {
+	var unanchored int
+	for _, h := range o.processes {
+		p := h.process
+		if h.start < -maxTime || max(h.end, p.Epoch) > maxTime || p.Epoch < -maxTime || h.end+p.Epoch > maxTime {
+			return fmt.Errorf("process %d has times out of range: %d to %d ns after %d", p.PID, h.start, h.end, p.Epoch)
+		}
+		if h.start+p.Epoch < 0 { // before 1970, or before the origin of a clock: only the origin moves
+			p.Epoch, p.WallClock = -h.start, false
+		}
+		if p.Start, p.End = h.start+p.Epoch, h.end+p.Epoch; !p.WallClock {
+			unanchored++
+		}
+	}
+	if unanchored < len(o.processes) {
+		o.problems.Add(mixedClocks, int64(unanchored), "")
+	}
+	slices.SortStableFunc(o.processes, func(a, b *held) int {
+		p, q := a.process, b.process
+		return cmp.Or(cmp.Compare(rank(p), rank(q)), cmp.Compare(p.Host, q.Host), cmp.Compare(p.PID, q.PID),
+			cmp.Compare(p.Start, q.Start), cmp.Compare(p.End, q.End))
+	})
+	for i, h := range o.processes {
+		if i == 0 || h.process.Start < trace.Start {
+			trace.Start = h.process.Start
+		}
+		trace.Processes, trace.End = append(trace.Processes, h.process), max(trace.End, h.process.End)
+	}
+	return nil
+}
+
+func rank(p *event.Process) int {
+	if p.Ranked {
+		return p.Rank
+	}
+	return math.MaxInt
+}
+
+// run sends every event, correlated and in order, and then closes out.
+func (o *order) run(ctx context.Context, out chan *batch, progress func(done, total int64)) error {
+	if o.spill.used() { // free the whole budget for the join
+		if err := o.spillAll(ctx); err != nil {
+			return err
+		}
+	}
+	var done int64
+	for _, h := range o.processes {
+		skew, err := o.join(ctx, h)
+		if err != nil {
+			return err
+		}
+		b, epoch := newBatch(h.process), h.process.Epoch
+		err = merge(ctx, slices.Concat(h.joined.cursors(), h.rest.cursors()), func(it item) error {
+			b.Events = append(b.Events, *it.event)
+			e := &b.Events[len(b.Events)-1]
+			e.Start, e.End = e.Start+epoch, e.End+epoch
+			if done++; len(b.Events) < batchEvents {
+				return nil
+			}
+			if progress != nil {
+				progress(done, o.total)
+			}
+			full := b
+			full.Watermark, b = event.Time(it.major)+epoch-skew, newBatch(h.process)
+			return full.send(ctx, out)
+		})
+		if err != nil {
+			return err
+		}
+		b.Watermark, b.Last = h.process.End, true
+		if err := b.send(ctx, out); err != nil {
+			return err
+		}
+	}
+	close(out)
+	return nil
+}
+
+// join moves h's joinable events through the correlator, and returns the most
+// by which one starts before its place in the order.
+func (o *order) join(ctx context.Context, h *held) (skew event.Time, err error) {
+	var sorting sync.WaitGroup
+	sorting.Go(h.rest.sort)
+	defer sorting.Wait()
+
+	o.meter = meter{}
+	c := newCorrelator(h.calls > 0, o.problems, func(e *event.Event, due event.Time) {
+		skew = max(skew, due-e.Start)
+		if h.joined.add(byTime(e, due)); o.spill.used() {
+			o.meter.add(e)
+		}
+	})
+	err = merge(ctx, h.joinable.cursors(), func(it item) error {
+		if c.add(it.event); o.meter.bytes <= o.budget {
+			return nil
+		}
+		o.meter = meter{}
+		return h.joined.spillTo(ctx, &o.spill)
+	})
+	c.finish()
+	return skew, err
+}
+
+// A meter estimates the memory that events hold.
+type meter struct {
+	bytes int64
+
+	// seen remembers recent strings by address, so that an interned one is
+	// charged about once. A collision only charges it again.
+	seen [1 << 13]uintptr
+}
+
+func (m *meter) add(e *event.Event) {
+	const eventBytes = unsafe.Sizeof(*e) + 2*unsafe.Sizeof(item{}) // a sorter's array may be half empty
+	m.bytes += int64(eventBytes) + int64(len(e.Extra)) + m.shared(e.Name) + m.shared(string(e.Args))
+}
+
+func (m *meter) shared(s string) int64 {
+	address := uintptr(unsafe.Pointer(unsafe.StringData(s)))
+	slot := &m.seen[uint64(address)*0x9e3779b97f4a7c15>>(64-13)]
+	if *slot == address {
+		return 0
+	}
+	*slot = address
+	return int64(len(s))
+}

@@ -1,0 +1,42 @@
+package pipeline
+
+import "github.com/kernspan/kernspan/pipeline/event"
+
+var (
+	endsBeforeStart = event.Problem{
+		Name: "ends_before_start",
+		Help: "records end before they start, and were kept with no duration",
+	}
+	mixedClocks = event.Problem{
+		Name: "mixed_clocks",
+		Help: "processes have no wall clock while others do, so their times cannot be compared",
+	}
+	duplicateID = event.Problem{
+		Name: "duplicate_correlation",
+		Help: "calls reuse a correlation id, and its GPU work went to the earliest; give each process a file of its own",
+	}
+	beforeLaunch = event.Problem{
+		Name: "work_before_launch",
+		Help: "GPU activities are stamped before their launch because the two clocks disagree; times and links were kept",
+	}
+	unlinkedNoCalls = event.Problem{
+		Name: "unlinked_no_calls",
+		Help: "GPU activities have no launch because API calls were not traced (rocprofv3: add --hip-trace)",
+	}
+	unlinkedNoID = event.Problem{
+		Name: "unlinked_no_id",
+		Help: "GPU activities carry no correlation id, so their launch is unknown",
+	}
+	unlinkedEarly = event.Problem{
+		Name: "unlinked_before_capture",
+		Help: "GPU activities were launched before the capture began",
+	}
+	unlinkedMissing = event.Problem{
+		Name: "unlinked_call_missing",
+		Help: "GPU activities name a call that the profiler did not record",
+	}
+	unpaired = event.Problem{
+		Name: "unpaired_operators",
+		Help: "forward or backward links point at no operator, and were left out",
+	}
+)

@@ -1,0 +1,126 @@
+// Package pipeline links GPU work to the host calls, operators and ranges behind
+// it, and hands the result to any number of exporters in one pass:
+//
+//	sources → order and correlate → attribute → exporters
+//
+// Each stage is a goroutine, and batches cross bounded channels between them, so
+// a slow exporter slows the run and grows no memory. The result depends neither
+// on the order of a source's events nor on the memory budget.
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"iter"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// A Source produces events.
+type Source interface {
+	// Read sends all its events, in any order, and gives up each batch that it
+	// sends. It returns early if ctx is done, and does not close out.
+	Read(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) error
+}
+
+// An Exporter consumes events.
+type Exporter interface {
+	// Export ranges over batches once. A batch is shared with other exporters, so
+	// it must not be changed, and is valid until the next one is asked for.
+	//
+	// If ctx is done when the batches end, the run has failed and the trace is
+	// incomplete.
+	Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error
+}
+
+// Config says what [Run] does.
+type Config struct {
+	Sources   []Source
+	Exporters []Exporter
+
+	// Memory is how many bytes of events are held for ordering. The rest go to a
+	// temporary file. The default is 160 MiB.
+	Memory int64
+
+	// TempDir is the folder for that file. The default is [os.TempDir].
+	TempDir string
+
+	// Progress, if set, is told how many of the events have been passed on, once
+	// all of them have been read.
+	Progress func(done, total int64)
+}
+
+const (
+	defaultMemory = 160 << 20
+
+	// queueBatches is the capacity of every channel: enough to ride out a stage
+	// being descheduled, and small enough to stay in cache.
+	queueBatches = 8
+)
+
+// Run reads the sources to their end, one after another, as one trace, and
+// returns once every exporter has. The first error cancels everything else. Run
+// leaves no temporary file behind.
+func Run(ctx context.Context, cfg Config) (*event.Trace, error) {
+	trace := new(event.Trace)
+	order := newOrder(cmp.Or(cfg.Memory, defaultMemory), cfg.TempDir, &trace.Problems)
+	defer order.close()
+	if err := collect(ctx, cfg.Sources, order); err != nil {
+		return nil, err
+	}
+	if err := order.describe(trace); err != nil {
+		return nil, err
+	}
+
+	// A stage that fails leaves its channel open, so that nothing downstream
+	// mistakes the failure for the end of the trace.
+	g, ctx := errgroup.WithContext(ctx)
+	ordered := make(chan *batch, queueBatches)
+	g.Go(func() error { return order.run(ctx, ordered, cfg.Progress) })
+	outs := make([]chan *batch, len(cfg.Exporters))
+	for i, exporter := range cfg.Exporters {
+		outs[i] = make(chan *batch, queueBatches)
+		g.Go(func() error { return export(ctx, exporter, trace, outs[i]) })
+	}
+	g.Go(func() error { return attribute(ctx, ordered, outs, &trace.Problems) })
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	return trace, nil
+}
+
+// collect passes everything from the sources to order.
+func collect(ctx context.Context, sources []Source, order *order) error {
+	g, ctx := errgroup.WithContext(ctx)
+	read := make(chan *event.Batch, queueBatches)
+	g.Go(func() error {
+		defer close(read)
+		for _, source := range sources {
+			if err := source.Read(ctx, read, order.problems); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	g.Go(func() error {
+		for b := range read {
+			if err := order.add(ctx, b.Events); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return g.Wait()
+}
+
+// export runs one exporter, and discards what it leaves unread so that the
+// others can finish.
+func export(ctx context.Context, exporter Exporter, trace *event.Trace, in <-chan *batch) error {
+	if err := exporter.Export(ctx, trace, receive(ctx, in)); err != nil {
+		return err
+	}
+	receive(ctx, in)(func(*event.Batch) bool { return true })
+	return context.Cause(ctx)
+}

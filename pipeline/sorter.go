@@ -1,0 +1,205 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// An item is an event with its sort key. Most comparisons end at the key, and
+// never touch the event's memory.
+type item struct {
+	major, minor int64
+	event        *event.Event
+}
+
+// byID sorts the calls of one id first, then a range, then what names them.
+func byID(e *event.Event) item {
+	it := item{int64(e.Correlation ^ 1<<63), 2, e}
+	switch e.Kind {
+	case event.Call:
+		it.minor = 0
+	case event.Range:
+		it.minor = 1
+	default:
+	}
+	return it
+}
+
+// byTime sorts e at the time due. Within one nanosecond, pairings come before
+// their operators, a longer span before those that it encloses, and GPU work
+// after its call.
+func byTime(e *event.Event, due event.Time) item {
+	it := item{int64(due), int64(e.Start - e.End), e}
+	if e.Kind == event.Pairing {
+		it.minor = math.MinInt64
+	} else if e.Track.Device != nil {
+		it.minor = 1
+	}
+	return it
+}
+
+// less is a total order on content: events that tie are the same event, so the
+// order in which they were read cannot show.
+func (a item) less(b item) bool {
+	if a.major != b.major {
+		return a.major < b.major
+	}
+	return a.breakTie(b) < 0
+}
+
+func (a item) breakTie(b item) int {
+	if a.minor != b.minor {
+		return cmp.Compare(a.minor, b.minor)
+	}
+	e, f := a.event, b.event
+	if c := cmp.Or(cmp.Compare(e.Start, f.Start), cmp.Compare(f.End, e.End), cmp.Compare(e.Kind, f.Kind)); c != 0 {
+		return c
+	}
+	return cmp.Or(e.Track.Compare(f.Track), cmp.Compare(e.Correlation, f.Correlation), cmp.Compare(e.Name, f.Name),
+		cmp.Compare(e.Args, f.Args), cmp.Compare(e.Extra, f.Extra), cmp.Compare(e.Flags, f.Flags),
+		cmp.Compare(e.Ancestor, f.Ancestor), cmp.Compare(f.Joined, e.Joined))
+}
+
+// maxRuns is how many runs of one size may pile up before they are merged into
+// a larger one. It bounds the blocks that the final merge holds in memory.
+const maxRuns = 64
+
+// A sorter orders any number of items: those in memory, and sorted runs on disk.
+type sorter struct {
+	items  []item
+	sorted bool
+	runs   []run // larger ones first
+}
+
+func (s *sorter) add(it item) {
+	if len(s.items) == cap(s.items) {
+		s.items = slices.Grow(s.items, max(len(s.items), 64)) // append's 1.25 would copy five times as much
+	}
+	s.items, s.sorted = append(s.items, it), false
+}
+
+func (s *sorter) sort() {
+	if !s.sorted {
+		s.items, s.sorted = mergeSort(s.items), true
+	}
+}
+
+// spillTo moves the items in memory to a new run.
+func (s *sorter) spillTo(ctx context.Context, file *spill) error {
+	if len(s.items) == 0 {
+		return nil
+	}
+	s.sort()
+	cursors := []*cursor{{items: s.items}}
+	s.items = nil
+	for level := 0; ; level++ {
+		r, err := file.write(ctx, cursors, level)
+		if err != nil {
+			return err
+		}
+		s.runs = append(s.runs, r)
+		oldest := len(s.runs) - maxRuns
+		if oldest < 0 || s.runs[oldest].level != level {
+			return nil
+		}
+		cursors, s.runs = openRuns(s.runs[oldest:]), s.runs[:oldest]
+	}
+}
+
+// cursors empties s into sorted sequences, for merge.
+func (s *sorter) cursors() []*cursor {
+	s.sort()
+	cursors := append(openRuns(s.runs), &cursor{items: s.items})
+	*s = sorter{}
+	return cursors
+}
+
+// mergeSort sorts by merging the ascending stretches that items already has.
+// Profilers write each thread and stream in order, so these are long and few.
+func mergeSort(items []item) []item {
+	ends := []int{0}
+	for i := 1; i < len(items); i++ {
+		if items[i].less(items[i-1]) {
+			ends = append(ends, i)
+		}
+	}
+	if len(ends) == 1 {
+		return items
+	}
+	ends = append(ends, len(items))
+	for scratch := make([]item, len(items)); len(ends) > 2; items, scratch = scratch, items {
+		merged := ends[:1]
+		for i := 0; i+1 < len(ends); i += 2 {
+			lo, mid, hi := ends[i], ends[i+1], ends[min(i+2, len(ends)-1)]
+			mergeTwo(scratch[lo:hi], items[lo:mid], items[mid:hi])
+			merged = append(merged, hi)
+		}
+		ends = merged
+	}
+	return items
+}
+
+func mergeTwo(dst, a, b []item) {
+	for ; len(a) > 0 && len(b) > 0; dst = dst[1:] {
+		if b[0].less(a[0]) {
+			dst[0], b = b[0], b[1:]
+		} else {
+			dst[0], a = a[0], a[1:]
+		}
+	}
+	copy(dst[copy(dst, a):], b)
+}
+
+// A cursor is a sorted sequence of items.
+type cursor struct {
+	items []item
+	run   run // where more come from
+}
+
+// merge calls yield for the items of all cursors, in order.
+func merge(ctx context.Context, cursors []*cursor, yield func(item) error) error {
+	var heap []*cursor
+	for _, c := range cursors {
+		if err := c.refill(ctx); err != nil {
+			return err
+		}
+		if len(c.items) > 0 {
+			heap = append(heap, c)
+		}
+	}
+	for i := len(heap) / 2; i >= 0; i-- {
+		siftDown(heap, i)
+	}
+	for len(heap) > 0 {
+		c := heap[0]
+		if err := yield(c.items[0]); err != nil {
+			return err
+		}
+		if c.items = c.items[1:]; len(c.items) == 0 {
+			if err := c.refill(ctx); err != nil {
+				return err
+			}
+			if len(c.items) == 0 {
+				heap[0], heap = heap[len(heap)-1], heap[:len(heap)-1]
+			}
+		}
+		siftDown(heap, 0)
+	}
+	return nil
+}
+
+func siftDown(heap []*cursor, i int) {
+	for child := 2*i + 1; child < len(heap); i, child = child, 2*child+1 {
+		if child+1 < len(heap) && heap[child+1].items[0].less(heap[child].items[0]) {
+			child++
+		}
+		if !heap[child].items[0].less(heap[i].items[0]) {
+			return
+		}
+		heap[i], heap[child] = heap[child], heap[i]
+	}
+}

@@ -1,0 +1,55 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// A stack holds the spans that are open on a thread, by start. They nest, unless
+// the program's ranges overlap.
+type stack struct {
+	spans   []span
+	sweepAt int
+}
+
+// A span is an open event. Most never become a parent, so they stay here by
+// value and cost no allocation.
+type span struct {
+	scope
+	kept *scope
+}
+
+// keep returns the copy of s that outlives the stack.
+func (s *span) keep() *scope {
+	if s.kept == nil {
+		s.kept = new(s.scope)
+	}
+	return s.kept
+}
+
+// around returns the innermost span that contains e, or nil. Of overlapping ones
+// that is the latest to start.
+func (s *stack) around(e *event.Event) *scope {
+	for n := len(s.spans); n > 0 && s.spans[n-1].End <= e.Start; n-- {
+		s.spans = s.spans[:n-1]
+	}
+	for i := len(s.spans) - 1; i >= 0; i-- {
+		if s.spans[i].Contains(e) {
+			return s.spans[i].keep()
+		}
+	}
+	return nil
+}
+
+// push opens e inside the range outer. The result is valid until the next push.
+func (s *stack) push(e *event.Event, outer *scope) *span {
+	if len(s.spans) >= s.sweepAt { // overlapping spans end beneath others, where around never pops them
+		s.spans = slices.DeleteFunc(s.spans, func(open span) bool { return open.End <= e.Start })
+		s.sweepAt = 2*len(s.spans) + 32
+	}
+	s.spans = append(s.spans, span{})
+	top := &s.spans[len(s.spans)-1]
+	top.Event, top.outer = *e, outer
+	return top
+}
