@@ -37,6 +37,7 @@ type DB struct {
 	remove func()
 	tables map[string]*schema // by lower-case name
 	copies map[string]string  // the temporary tables of DB.keyed, by table and key
+	saved  int                // how many temporary tables there are
 }
 
 type schema struct {
@@ -171,15 +172,24 @@ func (db *DB) keyed(s *schema, key string) (string, error) {
 		for _, c := range s.columns {
 			columns = append(columns, quote(c))
 		}
-		name := fmt.Sprintf("keyed%d", len(db.copies))
-		if err := db.conn.Exec(fmt.Sprintf(
-			"CREATE TEMP TABLE %[1]s AS SELECT %[2]s FROM main.%[3]s GROUP BY %[4]s; CREATE INDEX temp.%[1]s_key ON %[1]s(%[4]s)",
-			name, strings.Join(columns, ", "), quote(s.name), quote(key))); err != nil {
+		rows := fmt.Sprintf("SELECT %s FROM main.%s GROUP BY %s", strings.Join(columns, ", "), quote(s.name), quote(key))
+		name, err := db.save(rows, columns, []string{quote(key)})
+		if err != nil {
 			return "", err
 		}
-		db.copies[id] = "temp." + name
+		db.copies[id] = name
 	}
 	return db.copies[id], nil
+}
+
+// save stores the rows of a query in a new temporary table with one index, and
+// returns the table's SQL name.
+func (db *DB) save(query string, columns, index []string) (string, error) {
+	db.saved++
+	name := fmt.Sprintf("saved%d", db.saved)
+	return "temp." + name, db.conn.Exec(fmt.Sprintf(
+		"CREATE TEMP TABLE %[1]s(%[2]s); INSERT INTO temp.%[1]s %[3]s; CREATE INDEX temp.%[1]s_index ON %[1]s(%[4]s)",
+		name, strings.Join(columns, ", "), query, strings.Join(index, ", ")))
 }
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

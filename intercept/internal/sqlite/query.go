@@ -3,6 +3,7 @@ package sqlite
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
@@ -54,6 +55,26 @@ func (db *DB) Index(table, key string) *Query {
 	return q
 }
 
+// IndexBy runs q into a temporary file, so that its rows can be reached with
+// [Query.Find] by keys that no table has an index for. Of several rows with the
+// same keys, Find gives the least. Call it after the last [Table.Column].
+func (q *Query) IndexBy(keys ...Column) {
+	if q.done = q.done || slices.ContainsFunc(keys, Column.Missing); q.done {
+		return
+	}
+	var columns, sorted []string
+	for i := range q.results {
+		columns = append(columns, fmt.Sprintf("c%d", i))
+	}
+	for _, key := range keys {
+		sorted = append(sorted, columns[key.index])
+	}
+	name, err := q.db.save(q.sql(), columns, slices.Concat(sorted, columns))
+	q.fail(err)
+	q.results, q.from, q.order = columns, []string{name}, columns
+	q.where = []string{strings.Join(sorted, " = ? AND ") + " = ?"}
+}
+
 // Join gives each row the one row of table whose column key equals value. Where
 // there is none, or the table is missing, its columns are NULL.
 func (q *Query) Join(table, key string, value Column) Table {
@@ -61,7 +82,8 @@ func (q *Query) Join(table, key string, value Column) Table {
 	if !t.schema.has(key) || value.Missing() {
 		return Table{query: q}
 	}
-	q.from = append(q.from, fmt.Sprintf("LEFT JOIN %s %s ON %[2]s.%s = %v", q.keyed(t.schema, key), t.alias, quote(key), value))
+	// The + strips the value's affinity, which could rule out the key's index.
+	q.from = append(q.from, fmt.Sprintf("LEFT JOIN %s %s ON %[2]s.%s = +%v", q.keyed(t.schema, key), t.alias, quote(key), value))
 	return t
 }
 
@@ -119,13 +141,16 @@ func (q *Query) Next() bool {
 	return !q.done
 }
 
-// Find moves a query from [DB.Index] to the row with the given key, and reports
-// whether there is one. [Query.Close] returns any error.
-func (q *Query) Find(key int64) bool {
+// Find moves a query from [DB.Index] or [Query.IndexBy] to the row with the given
+// keys, and reports whether there is one. [Query.Close] returns any error.
+func (q *Query) Find(keys ...int64) bool {
 	if !q.prepare() {
 		return false
 	}
-	q.fail(cmp.Or(q.stmt.Reset(), q.stmt.BindInt64(1, key)))
+	q.fail(q.stmt.Reset())
+	for i, key := range keys {
+		q.fail(q.stmt.BindInt64(i+1, key))
+	}
 	return !q.done && q.step()
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -85,6 +86,24 @@ func TestQuery(t *testing.T) {
 	}
 	if got := rows(db.Select("none")); got != "" {
 		t.Errorf("a missing table has rows %q", got)
+	}
+}
+
+func TestIndexBy(t *testing.T) {
+	q := open(t, tracetest.SQLite(t, `CREATE TABLE t(s, a, b); INSERT INTO t VALUES ('z', 1, 2), ('y', 1, 2), ('x', 2, 1)`)).Select("t")
+	s := q.Column("s")
+	q.IndexBy(q.Column("a"), q.Compute("%v * 10", q.Column("b")))
+	if q.Find(1, 10) || !q.Find(1, 20) || s.Text() != "y" || q.Close() != nil {
+		t.Errorf("did not find the least row with both keys: %v", q.Close())
+	}
+}
+
+func TestJoinWithoutIndexIsNotQuadratic(t *testing.T) {
+	db := open(t, tracetest.SQLite(t, manyRows+`CREATE TABLE u(n INTEGER); INSERT INTO u SELECT n FROM t`))
+	q, start := db.Select("u"), time.Now()
+	got := rows(q, q.Join("t", "n", q.Column("n")).Column("s"))
+	if n, took := strings.Count(got, "text"), time.Since(start); n != 20000 || took > 10*time.Second {
+		t.Errorf("joined %d rows in %v", n, took)
 	}
 }
 
