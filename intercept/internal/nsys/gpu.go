@@ -1,0 +1,172 @@
+package nsys
+
+import (
+	"strconv"
+
+	"github.com/kernspan/kernspan/intercept/internal/sqlite"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// The words for copyKind, for the kinds of memory and for migrationCause. The
+// first two are PyTorch's, so that a copy has one name whoever recorded it.
+var (
+	directions = []string{
+		"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP",
+		firstMigration: "HtoD", "DtoH", "DtoD",
+	}
+	memories = []string{"Pageable", "Pinned", "Device", "Array", "Managed", "Device Static", "Managed Static"}
+	causes   = []string{"unknown", "user", "coherence", "prefetch", "eviction", "access counters"}
+)
+
+// The copy kinds of unified memory.
+const firstMigration, lastMigration = 11, 13
+
+func word(words []string, i int64, otherwise string) string {
+	if i < 0 || i >= int64(len(words)) {
+		return otherwise
+	}
+	return words[i]
+}
+
+// A gpuScan is a scan with the columns that all tables of GPU records share.
+type gpuScan struct {
+	*scan
+	process, device, stream, correlation sqlite.Column
+}
+
+func (r *reader) gpuScan(table string) *gpuScan {
+	s := r.scan(table)
+	return &gpuScan{s, s.Column("globalPid"), s.Column("deviceId"), s.Column("streamId"), s.Column("correlationId")}
+}
+
+func (s *gpuScan) deviceKey() deviceKey {
+	return deviceKey{globalID(s.process.Int()).process(), s.device.Int()}
+}
+
+// launched puts e on the stream of the current row, with the id of its call.
+func (r *reader) launched(s *gpuScan, e *event.Event, kind event.Kind, name string) {
+	e.Kind, e.Name, e.Correlation = kind, name, event.Correlation(s.correlation.Int())
+	e.Track = r.gpuTrack(gpuTrackKey{s.deviceKey(), event.Stream, s.stream.Int()})
+}
+
+// memory returns a column with a kind of memory, where NULL is not 0, "Pageable".
+func (s *gpuScan) memory(name string) sqlite.Column {
+	return s.Compute("ifnull(%v, -1)", s.Column(name))
+}
+
+// dims are the columns of a size in three dimensions.
+type dims struct{ x, y, z sqlite.Column }
+
+func (s *gpuScan) dims(prefix string) dims {
+	return dims{s.Column(prefix + "X"), s.Column(prefix + "Y"), s.Column(prefix + "Z")}
+}
+
+func (r *reader) addDims(key string, d dims) {
+	if x := d.x.Int(); x != 0 {
+		r.w.Dims(key, x, d.y.Int(), d.z.Int())
+	}
+}
+
+// addInt adds the value of a column, unless it is NULL.
+func addInt(args *event.ArgsBuilder, key string, c sqlite.Column) {
+	if v := c.Int(); v != 0 || !c.Null() {
+		args.Int(key, v)
+	}
+}
+
+// addNonZero adds the value of a column in which 0 means none.
+func addNonZero(args *event.ArgsBuilder, key string, c sqlite.Column) {
+	if v := c.Int(); v != 0 {
+		args.Int(key, v)
+	}
+}
+
+// graphNode are the columns that place work in the graph that launched it.
+type graphNode struct{ graph, node sqlite.Column }
+
+func (s *gpuScan) graphNode() graphNode {
+	return graphNode{s.Column("graphId"), s.Column("graphNodeId")}
+}
+
+func (r *reader) addGraphNode(g graphNode) {
+	addNonZero(&r.w.Args, "graph id", g.graph)
+	addNonZero(&r.w.Extra, "graph node id", g.node)
+}
+
+func (r *reader) readKernels() error {
+	s := r.gpuScan(kernelTable)
+	name, node := s.Column("demangledName", "mangledName", "shortName"), s.graphNode()
+	grid, block, cluster := s.dims("grid"), s.dims("block"), s.dims("cluster")
+	registers, local := s.Column("registersPerThread"), s.Column("localMemoryPerThread")
+	static, dynamic := s.Column("staticSharedMemory"), s.Column("dynamicSharedMemory")
+	return r.each(s.scan, func(e *event.Event) {
+		r.launched(s, e, event.Kernel, r.name(s.scan, name))
+		r.addDims(event.ArgGrid, grid)
+		r.addDims(event.ArgBlock, block)
+		r.addDims("cluster", cluster)
+		addInt(&r.w.Args, event.ArgRegisters, registers)
+		if !static.Missing() {
+			r.w.Args.Int(event.ArgSharedMemory, static.Int()+dynamic.Int())
+		}
+		addNonZero(&r.w.Args, "local memory per thread", local)
+		r.addGraphNode(node)
+	})
+}
+
+// readCopies also reads page migrations, which share the table.
+func (r *reader) readCopies() error {
+	s := r.gpuScan(copyTable)
+	copyKind, from, to := s.Column("copyKind"), s.memory("srcKind"), s.memory("dstKind")
+	bytes, fromDevice, toDevice := s.Column("bytes"), s.Column("srcDeviceId"), s.Column("dstDeviceId")
+	cause, address, node := s.Column("migrationCause"), s.Column("virtualAddress"), s.graphNode()
+	return r.each(s.scan, func(e *event.Event) {
+		addInt(&r.w.Args, event.ArgBytes, bytes)
+		addInt(&r.w.Args, "from device", fromDevice)
+		addInt(&r.w.Args, "to device", toDevice)
+		kind := copyKind.Int()
+		direction := word(directions, kind, "Unknown")
+		if kind < firstMigration || kind > lastMigration {
+			r.launched(s, e, event.Copy, r.join("Memcpy ", direction,
+				" (", word(memories, from.Int(), "Unknown"), " -> ", word(memories, to.Int(), "Unknown"), ")"))
+			r.addGraphNode(node)
+			return
+		}
+		e.Kind, e.Name = event.Migration, r.join("Migration ", direction)
+		e.Track = r.gpuTrack(gpuTrackKey{s.deviceKey(), event.Migrations, 0})
+		r.w.Args.Text("cause", word(causes, cause.Int(), "unknown"))
+		if a := uint64(address.Int()); a != 0 {
+			var buf [18]byte
+			r.w.Extra.Text("address", string(strconv.AppendUint(append(buf[:0], "0x"...), a, 16)))
+		}
+	})
+}
+
+func (r *reader) readMemsets() error {
+	s := r.gpuScan(memsetTable)
+	memory, bytes, value, node := s.memory("memKind"), s.Column("bytes"), s.Column("value"), s.graphNode()
+	return r.each(s.scan, func(e *event.Event) {
+		r.launched(s, e, event.Memset, r.join("Memset (", word(memories, memory.Int(), "Unknown"), ")"))
+		addInt(&r.w.Args, event.ArgBytes, bytes)
+		addInt(&r.w.Args, "value", value)
+		r.addGraphNode(node)
+	})
+}
+
+func (r *reader) readGraphs() error {
+	s := r.gpuScan(graphTable)
+	graph, exec := s.Column("graphId"), s.Column("graphExecId")
+	return r.each(s.scan, func(e *event.Event) {
+		r.launched(s, e, event.Graph, "CUDA Graph")
+		addInt(&r.w.Args, "graph id", graph)
+		addInt(&r.w.Args, "graph exec id", exec)
+	})
+}
+
+// join makes a name of parts, and allocates only the first time.
+func (r *reader) join(parts ...string) string {
+	name := make([]byte, 0, 64)
+	for _, part := range parts {
+		name = append(name, part...)
+	}
+	return r.w.Intern(name)
+}

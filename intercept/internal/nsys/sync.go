@@ -1,0 +1,119 @@
+package nsys
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/kernspan/kernspan/intercept/internal/sqlite"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// The names of syncs, which are PyTorch's.
+const (
+	contextSync = "Context Sync"
+	streamSync  = "Stream Sync"
+	eventSync   = "Event Sync"
+	streamWait  = "Stream Wait Event"
+)
+
+// syncCalls names a sync by a part of its call's name. The syncType column
+// cannot: real files give a device sync as 0, 1 or 4, and a stream sync as 2 or 3.
+var syncCalls = []struct{ part, sync string }{
+	{"StreamWaitEvent", streamWait},
+	{"StreamSynchronize", streamSync}, {"StreamQuery", streamSync},
+	{"EventSynchronize", eventSync}, {"EventQuery", eventSync},
+	{"DeviceSynchronize", contextSync}, {"CtxSynchronize", contextSync}, {"ThreadSynchronize", contextSync},
+}
+
+// syncName falls back on what the record names if its call was not traced.
+func syncName(call string, hasStream, hasEvent bool) string {
+	for _, c := range syncCalls {
+		if strings.Contains(call, c.part) {
+			return c.sync
+		}
+	}
+	switch {
+	case hasStream && hasEvent:
+		return streamWait
+	case hasStream:
+		return streamSync
+	case hasEvent:
+		return eventSync
+	}
+	return contextSync
+}
+
+// isID reports whether a sync's stream or event column names one.
+func isID(id int64) bool { return id > 0 && id != math.MaxUint32 }
+
+func (r *reader) readSyncs() error {
+	if n, err := r.db.Count(syncTable); n == 0 {
+		return err // spares indexing the calls
+	}
+	calls, callName, err := r.indexSyncCalls()
+	if err != nil {
+		return err
+	}
+
+	// An event can be recorded many times; eventSyncId says which time.
+	records := r.db.Select(cudaEventTable)
+	recordStream, recordCall := records.Column("streamId"), records.Column("correlationId")
+	records.IndexBy(processOf(records, "globalPid"), records.Column("eventId"), records.Column("eventSyncId"))
+
+	s := r.gpuScan(syncTable)
+	awaited, record := s.Column("eventId"), s.Column("eventSyncId")
+	err = r.each(s.scan, func(e *event.Event) {
+		device, id := s.deviceKey(), s.correlation.Int()
+		stream, cudaEvent := s.stream.Int(), awaited.Int()
+		var call string
+		if id != 0 && calls.Find(int64(device.process), id) {
+			call, _ = r.strings.at(callName)
+		}
+		e.Kind, e.Name, e.Correlation = event.Sync, syncName(call, isID(stream), isID(cudaEvent)), event.Correlation(id)
+		if isID(stream) && (e.Name == streamSync || e.Name == streamWait) {
+			e.Track = r.gpuTrack(gpuTrackKey{device, event.Stream, stream})
+		} else {
+			e.Track = r.gpuTrack(gpuTrackKey{device, event.Waits, 0})
+		}
+		if !isID(cudaEvent) || e.Name != eventSync && e.Name != streamWait {
+			return
+		}
+		r.w.Extra.Int("wait_on_cuda_event_id", cudaEvent)
+		if n := record.Int(); isID(n) && records.Find(int64(device.process), cudaEvent, n) {
+			addInt(&r.w.Args, "wait_on_stream", recordStream)
+			addInt(&r.w.Extra, "wait_on_cuda_event_record_corr_id", recordCall)
+		}
+	})
+	return cmp.Or(err, calls.Close(), records.Close())
+}
+
+// indexSyncCalls returns the calls that can cause a sync, by process and
+// correlation id, and the column with the id of their name.
+func (r *reader) indexSyncCalls() (calls *sqlite.Query, name sqlite.Column, err error) {
+	names := r.db.Select(stringTable)
+	id, value := names.Column("id"), names.Column("value")
+	var matches []string
+	for _, c := range syncCalls {
+		matches = append(matches, fmt.Sprintf("%v GLOB 'cu*%s*'", value, c.part))
+	}
+	names.Where("%v GLOB 'cu*' AND (%s)", value, strings.Join(matches, " OR "))
+	var ids []string
+	err = names.Each(func() error {
+		ids = append(ids, strconv.FormatInt(id.Int(), 10))
+		return nil
+	})
+
+	calls = r.db.Select(callTable)
+	name = calls.Column("nameId")
+	calls.Where("%v IN (%s) AND %v IS NOT %d", name, strings.Join(ids, ", "), calls.Column("eventClass"), backtraceClass)
+	calls.IndexBy(processOf(calls, "globalTid"), calls.Column("correlationId"))
+	return calls, name, err
+}
+
+// processOf returns the process key of a column of global ids.
+func processOf(q *sqlite.Query, column string) sqlite.Column {
+	return q.Compute("%v >> %d", q.Column(column), idBits)
+}
