@@ -1,0 +1,219 @@
+package rocm
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/input"
+	"github.com/kernspan/kernspan/intercept/internal/sqlite"
+)
+
+// tablePrefix starts the name of every table. A recording's uuid ends it.
+const tablePrefix = "rocpd_"
+
+// recordTables lists the tables of records that are read.
+var recordTables = map[string]func(*recording, *scan) error{
+	"region":          (*recording).readRegions,
+	"sample":          (*recording).readSamples,
+	"kernel_dispatch": (*recording).readKernels,
+	"memory_copy":     (*recording).readCopies,
+	"memory_allocate": (*recording).readMemory,
+}
+
+// lookupTables are, with the info_ tables, those that only describe records.
+var lookupTables = []string{"metadata", "string", "event", "arg", "track", "timestamp", "call_stack", "line_info"}
+
+// IsRocpd reports whether db is a rocpd database. The files of rocmProfileData
+// have the same prefix on other tables, and are not.
+func IsRocpd(db *sqlite.DB) bool { return len(suffixes(db)) > 0 }
+
+// suffixes returns how the table names of each recording in db end. A merged
+// database has several.
+func suffixes(db *sqlite.DB) (list []string) {
+	for _, table := range db.Tables() {
+		if suffix, ok := strings.CutPrefix(table, tablePrefix+"info_process"); ok {
+			list = append(list, suffix)
+		}
+	}
+	return list
+}
+
+// ReadRocpd reads db, which was opened from f.
+func ReadRocpd(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) error {
+	all := suffixes(db)
+	for i, suffix := range all {
+		rec := &recording{
+			sink: newSink(w, f.Name), db: db, file: f, suffix: suffix, machine: newMachine(),
+			processes: map[int64]*process{}, threads: map[int64]int64{}, symbols: map[int64]symbol{},
+			progress: func(share float64) { f.SetDone((float64(i) + share) / float64(len(all))) },
+		}
+		if err := rec.read(); err != nil {
+			return err
+		}
+	}
+	f.SetDone(1)
+	return context.Cause(ctx)
+}
+
+// A recording is one set of tables. Its maps are by row id, and hold only what
+// does not grow with the length of the run.
+type recording struct {
+	*sink
+	db     *sqlite.DB
+	file   *input.File
+	suffix string
+
+	machine   *machine
+	processes map[int64]*process
+	threads   map[int64]int64
+	symbols   map[int64]symbol
+	strings   *stringTable
+
+	rows, totalRows int64
+	progress        func(share float64)
+}
+
+func (rec *recording) table(name string) string { return tablePrefix + name + rec.suffix }
+
+func (rec *recording) read() error {
+	for _, read := range []func() error{rec.readAgents, rec.readProcesses, rec.readThreads, rec.readSymbols} {
+		if err := read(); err != nil {
+			return err
+		}
+	}
+	tables, err := rec.survey()
+	if err != nil {
+		return err
+	}
+	rec.strings = newStringTable(rec.db.Index(rec.table("string"), "id"))
+	for _, name := range tables {
+		if err = recordTables[name](rec, rec.newScan(name)); err != nil {
+			break
+		}
+	}
+	return cmp.Or(err, rec.strings.Close())
+}
+
+// survey returns the tables that have records to read, and counts the records of
+// the others, such as pmc_event's hardware counters, as unsupported.
+func (rec *recording) survey() (tables []string, err error) {
+	for _, table := range rec.db.Tables() {
+		name := strings.TrimSuffix(strings.TrimPrefix(table, tablePrefix), rec.suffix)
+		if rec.table(name) != table || strings.HasPrefix(name, "info_") || slices.Contains(lookupTables, name) {
+			continue
+		}
+		n, err := rec.db.Count(table)
+		if err != nil {
+			return nil, err
+		}
+		if recordTables[name] == nil {
+			rec.unsupported("table "+tablePrefix+name, n)
+		} else if n > 0 {
+			tables, rec.totalRows = append(tables, name), rec.totalRows+n
+		}
+	}
+	return tables, nil
+}
+
+func (rec *recording) readAgents() error {
+	q := rec.db.Select(rec.table("info_agent"))
+	id, kind, index := q.Column("id"), q.Column("type"), q.Column("type_index", "id")
+	product, name := q.Column("product_name"), q.Column("name")
+	return q.Each(func() error {
+		a := agent{cpu, int(index.Int())}
+		if kind.Text() == "GPU" {
+			a.kind = gpu
+		}
+		rec.machine.add(id.Int(), a, cmp.Or(product.Text(), name.Text()))
+		return nil
+	})
+}
+
+// readProcesses must never ask for the environment column, which holds secrets.
+func (rec *recording) readProcesses() error {
+	q := rec.db.Select(rec.table("info_process"))
+	id, pid, command := q.Column("id"), q.Column("pid", "id"), q.Column("command")
+	host := q.Join(rec.table("info_node"), "id", q.Column("nid")).Column("hostname")
+	return q.Each(func() error {
+		p := rec.process(id.Int())
+		p.PID = pid.Int()
+		p.describe(host.Text(), command.Text())
+		return nil
+	})
+}
+
+func (rec *recording) readThreads() error {
+	q := rec.db.Select(rec.table("info_thread"))
+	id, pid, tid, name := q.Column("id"), q.Column("pid"), q.Column("tid", "id"), q.Column("name")
+	return q.Each(func() error {
+		rec.threads[id.Int()] = tid.Int()
+		rec.process(pid.Int()).Thread(tid.Int()).Name = string(rec.valid(name.Bytes()))
+		return nil
+	})
+}
+
+func (rec *recording) readSymbols() error {
+	q := rec.db.Select(rec.table("info_kernel_symbol"))
+	id, display, mangled := q.Column("id"), q.Column("display_name"), q.Column("kernel_name")
+	vector, accumulation, scalar := q.Column("arch_vgpr_count"), q.Column("accum_vgpr_count"), q.Column("sgpr_count")
+	return q.Each(func() error {
+		rec.symbols[id.Int()] = symbol{
+			name:      []byte(cmp.Or(display.Text(), mangled.Text())),
+			registers: registers{vector.Int(), accumulation.Int(), scalar.Int()},
+		}
+		return nil
+	})
+}
+
+// process returns the process with the given row id, which stands in for its pid
+// if the row is missing.
+func (rec *recording) process(id int64) *process {
+	p := rec.processes[id]
+	if p == nil {
+		p = newProcess(rec.file, rec.machine)
+		p.PID, rec.processes[id] = id, p
+	}
+	return p
+}
+
+func (rec *recording) agent(id sqlite.Column) agent {
+	if id.Null() {
+		return agent{}
+	}
+	return rec.machine.agent(id.Int())
+}
+
+// A stringTable looks up the table of strings, which can be as long as a table of
+// records, through a cache of bounded size.
+type stringTable struct {
+	*sqlite.Query
+	text  sqlite.Column
+	cache map[int64][]byte
+	size  int
+}
+
+func newStringTable(q *sqlite.Query) *stringTable {
+	return &stringTable{Query: q, text: q.Column("string"), cache: map[int64][]byte{}}
+}
+
+// get returns the string that a column points to, or nil.
+func (t *stringTable) get(column sqlite.Column) []byte {
+	const cacheBytes, entryBytes = 4 << 20, 64
+	id := column.Int()
+	text, ok := t.cache[id]
+	if ok {
+		return text
+	}
+	if t.Find(id) {
+		text = slices.Clone(t.text.Bytes())
+	}
+	if t.size += len(text) + entryBytes; t.size > cacheBytes {
+		clear(t.cache)
+		t.size = len(text)
+	}
+	t.cache[id] = text
+	return text
+}

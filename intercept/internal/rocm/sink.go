@@ -1,0 +1,322 @@
+package rocm
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+const replacement = "\uFFFD"
+
+// A record is one of rocprofv3's records in any format. What the format does not
+// give is zero.
+type record struct {
+	process               *process
+	start, end            int64
+	correlation, ancestor int64
+	thread, queue, stream int64
+
+	// name is a function, a marker's text, a kernel, or an operation such as
+	// MEMORY_COPY_HOST_TO_DEVICE. It need only last until the record is added.
+	name []byte
+
+	status int64 // the hipError_t of a call that failed
+
+	agent  agent // of a copy, the destination
+	source agent
+
+	bytes, address int64
+
+	alias           []byte // what --kernel-rename calls the kernel
+	dispatch        int64
+	grid, workgroup [3]int64 // both in work-items
+	shared, scratch int64
+	registers       registers
+
+	graph, graphNode int64
+}
+
+// registers counts the registers of each kind that a kernel uses.
+type registers struct{ vector, accumulation, scalar int64 }
+
+// A sink turns one goroutine's records into events.
+type sink struct {
+	*emit.Writer
+	place string // where problems are said to be
+
+	tracks    map[trackKey]*event.Track // spares every record the process's lock
+	demangled map[string]string
+}
+
+type trackKey struct {
+	process *process
+	gpu     int
+	kind    event.TrackKind
+	id      int64
+}
+
+func newSink(w *emit.Writer, place string) *sink {
+	return &sink{Writer: w, place: place, tracks: map[trackKey]*event.Track{}, demangled: map[string]string{}}
+}
+
+func (s *sink) count(p event.Problem) { s.Problem(p, 1, s.place) }
+
+// unsupported counts n records of a kind that is not read.
+func (s *sink) unsupported(kind string, n int64) {
+	s.Problem(emit.Unsupported, n, s.place+": "+kind)
+}
+
+// pace flushes after every so many rows, for a reader that adds rows one by one.
+func (s *sink) pace(rows int64) error {
+	const rowsPerFlush = 4096
+	if rows%rowsPerFlush != 0 {
+		return nil
+	}
+	return s.Flush()
+}
+
+func (r *record) event(kind event.Kind, track *event.Track) event.Event {
+	return event.Event{
+		Kind: kind, Track: track, Start: event.Time(r.start), End: event.Time(r.end),
+		Correlation: event.Correlation(r.correlation),
+	}
+}
+
+// A domain says what the host records of one of the profiler's kinds are.
+type domain uint8
+
+const (
+	otherDomain domain = iota // KFD and OpenMP events, among others
+	callDomain
+	markerDomain
+)
+
+// domainOf classifies a kind's name, such as HIP_RUNTIME_API_EXT. ROCTx's
+// MARKER_CONTROL_API and MARKER_NAME_API are plain calls.
+func domainOf(kind []byte) domain {
+	switch {
+	case bytes.HasPrefix(kind, []byte("MARKER_CORE")), bytes.HasSuffix(kind, []byte("marker_api")):
+		return markerDomain
+	case bytes.Contains(kind, []byte("_API")), bytes.HasSuffix(kind, []byte("_api")):
+		return callDomain
+	}
+	return otherDomain
+}
+
+// threadIDCall is the one call that is filed among the markers.
+const threadIDCall = "roctxGetThreadId"
+
+// host adds a call, a range or a mark.
+func (s *sink) host(r *record, d domain) {
+	e := r.event(event.Call, s.thread(r))
+	switch name := s.valid(r.name); {
+	case d != markerDomain || string(name) == threadIDCall:
+		e.Name = s.Intern(name)
+		if r.ancestor != r.correlation {
+			e.Ancestor = event.Correlation(r.ancestor)
+		}
+		if r.status != 0 {
+			e.Flags = event.Failed
+			s.Args.Int(event.ArgStatus, r.status)
+		}
+	case r.start == r.end:
+		e.Kind, e.Name, e.Correlation = event.Mark, s.Intern(name), 0
+	default:
+		s.NameRange(&e, name)
+	}
+	s.Add(&e)
+}
+
+func (s *sink) kernel(r *record) {
+	e := r.event(event.Kernel, s.stream(r, r.agent, event.Queue, r.queue))
+	e.Name = s.kernelName(r.name)
+	if size := r.workgroup; size[0] > 0 {
+		s.Dims(event.ArgGrid, blocks(r.grid[0], size[0]), blocks(r.grid[1], size[1]), blocks(r.grid[2], size[2]))
+		s.Dims(event.ArgBlock, size[0], size[1], size[2])
+	}
+	optional(&s.Args, event.ArgRegisters, r.registers.vector)
+	optional(&s.Args, "accumulation registers", r.registers.accumulation)
+	optional(&s.Args, "scalar registers", r.registers.scalar)
+	s.Args.Int(event.ArgSharedMemory, r.shared)
+	s.Args.Int("scratch size", r.scratch)
+	if r.stream != 0 {
+		optional(&s.Args, "queue", r.queue)
+	}
+	if len(r.alias) > 0 && !bytes.Equal(r.alias, r.name) {
+		s.Args.Text("symbol", e.Name)
+		e.Name = s.Intern(s.valid(r.alias))
+	}
+	optional(&s.Extra, "dispatch id", r.dispatch)
+	s.addWork(&e, r)
+}
+
+// blocks returns how many workgroups cover a grid; the last may be partial.
+func blocks(items, workgroup int64) int64 {
+	workgroup = max(workgroup, 1)
+	return (items + workgroup - 1) / workgroup
+}
+
+func (s *sink) copy(r *record) {
+	name, on := "Memcpy", r.agent
+	switch string(bytes.TrimPrefix(r.name, []byte("MEMORY_COPY_"))) {
+	case "HOST_TO_HOST":
+		name, on = "Memcpy HtoH", agent{}
+	case "HOST_TO_DEVICE":
+		name = "Memcpy HtoD"
+	case "DEVICE_TO_HOST":
+		name, on = "Memcpy DtoH", r.source
+	case "DEVICE_TO_DEVICE":
+		name = "Memcpy DtoD"
+		if r.source.isGPU() && r.agent.isGPU() && r.source != r.agent {
+			name, on = "Memcpy PtoP", r.source
+			s.Args.Int("to gpu", int64(r.agent.index))
+		}
+	}
+	if on.kind == cpu {
+		on = r.source
+	}
+	e := r.event(event.Copy, s.stream(r, on, event.Transfers, 0))
+	e.Name = name
+	optional(&s.Args, event.ArgBytes, r.bytes)
+	s.addWork(&e, r)
+}
+
+func (s *sink) addWork(e *event.Event, r *record) {
+	if r.graph != 0 {
+		s.Args.Int("graph id", r.graph)
+		s.Extra.Int("graph node id", r.graphNode)
+	}
+	s.Add(e)
+}
+
+// memory adds an allocation or a free. The three formats spell its operation
+// differently, but from the same few words.
+func (s *sink) memory(r *record) {
+	has := func(word string) bool { return bytes.Contains(r.name, []byte(word)) }
+	names := [...]string{"Allocate", "Free", "Reclaim"}
+	if has("SCRATCH") {
+		names = [...]string{"Allocate scratch", "Free scratch", "Reclaim scratch"}
+	} else if has("VMEM") || has("VIRTUAL") {
+		names = [...]string{"Allocate virtual", "Free virtual", "Reclaim virtual"}
+	}
+	name, size, owner := names[0], r.bytes, r.agent
+	if has("FREE") {
+		name, size = names[1], -size
+		if !has("SCRATCH") {
+			owner = agent{} // not recorded, though ROCm 6.4 writes agent 0
+		}
+	} else if has("RECLAIM") {
+		name, size = names[2], -size
+	}
+
+	e := r.event(event.Memory, nil)
+	if e.Name = name; r.thread != 0 {
+		e.Track = s.thread(r)
+	} else {
+		e.Track = s.row(r.process, owner, event.Transfers, 0)
+	}
+	optional(&s.Args, event.ArgBytes, size)
+	if owner.isGPU() {
+		s.Args.Int("gpu", int64(owner.index))
+	} else if owner.kind == cpu {
+		s.Args.Text("memory", "host")
+	}
+	if r.address != 0 {
+		var buf [18]byte
+		s.Extra.Text("address", string(strconv.AppendUint(append(buf[:0], "0x"...), uint64(r.address), 16)))
+	}
+	s.Add(&e)
+}
+
+// optional adds an argument for which zero means not recorded.
+func optional(args *event.ArgsBuilder, key string, v int64) {
+	if v != 0 {
+		args.Int(key, v)
+	}
+}
+
+func (s *sink) thread(r *record) *event.Track {
+	return s.track(trackKey{process: r.process, kind: event.Thread, id: r.thread})
+}
+
+// stream returns r's stream on a GPU. Stream 0 is the default stream and also an
+// unknown one, so it gives way to the row of the given kind and id.
+func (s *sink) stream(r *record, on agent, kind event.TrackKind, id int64) *event.Track {
+	if r.stream != 0 {
+		kind, id = event.Stream, r.stream
+	}
+	return s.row(r.process, on, kind, id)
+}
+
+func (s *sink) row(p *process, on agent, kind event.TrackKind, id int64) *event.Track {
+	if !on.isGPU() {
+		on = p.home
+	} else if on.kind == unlisted && len(p.agents) > 0 {
+		s.count(unknownAgent)
+	}
+	return s.track(trackKey{p, on.index, kind, id})
+}
+
+func (s *sink) track(key trackKey) *event.Track {
+	t := s.tracks[key]
+	if t != nil {
+		return t
+	}
+	if key.kind == event.Thread {
+		t = key.process.Thread(key.id)
+	} else {
+		t = key.process.device(key.gpu).Track(key.kind, key.id)
+	}
+	s.tracks[key] = t
+	return t
+}
+
+func (s *sink) valid(text []byte) []byte {
+	if utf8.Valid(text) {
+		return text
+	}
+	s.count(invalidText)
+	return bytes.ToValidUTF8(text, []byte(replacement))
+}
+
+// numbered names something by its id because its table lacks it.
+func (s *sink) numbered(what string, id int64) []byte {
+	s.count(unknownName)
+	return strconv.AppendInt([]byte(what+" "), id, 10)
+}
+
+// kernelName returns the name to show for a kernel. ROCm leaves a name mangled
+// on request, and when its own demangler does not know a type such as bfloat16.
+func (s *sink) kernelName(symbol []byte) string {
+	const (
+		maxSymbolBytes = 16 << 10
+		maxNameBits    = 16
+		maxCached      = 4096
+	)
+	symbol = bytes.TrimSuffix(s.valid(symbol), []byte(".kd"))
+	if !bytes.HasPrefix(symbol, []byte("_Z")) || len(symbol) > maxSymbolBytes {
+		return s.Intern(symbol)
+	}
+	name, ok := s.demangled[string(symbol)]
+	if !ok {
+		if len(s.demangled) == maxCached {
+			clear(s.demangled)
+		}
+		name = demangle.Filter(string(symbol), demangle.LLVMStyle, demangle.MaxLength(maxNameBits))
+		name = strings.ToValidUTF8(name, replacement)
+		s.demangled[string(symbol)] = name
+	}
+	return name
+}
+
+// parseAddress parses "0x7f00", or a decimal number.
+func parseAddress(text []byte) (int64, bool) {
+	n, err := strconv.ParseUint(string(text), 0, 64)
+	return int64(n), err == nil
+}
