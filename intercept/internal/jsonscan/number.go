@@ -62,13 +62,13 @@ func parseScaled(b []byte, scale int, exact bool) (int64, bool) {
 		return 0, false
 	}
 	point := len(whole) + scale
-	var n int64
+	var n uint64
 	for i := 0; i < point && (i < len(all) || n != 0); i++ {
-		if n > (math.MaxInt64-10)/10 {
+		if n > math.MaxInt64/10 {
 			return 0, false
 		}
 		if n *= 10; i < len(all) {
-			n += int64(all[i] - '0')
+			n += uint64(all[i] - '0')
 		}
 	}
 	rest := all[min(max(point, 0), len(all)):]
@@ -78,8 +78,11 @@ func parseScaled(b []byte, scale int, exact bool) (int64, bool) {
 	if point >= 0 && len(rest) > 0 && rest[0] >= '5' {
 		n++
 	}
-	if negative {
-		n = -n
+	switch {
+	case negative && n <= -math.MinInt64:
+		return int64(-n), true
+	case n <= math.MaxInt64:
+		return int64(n), true
 	}
-	return n, true
+	return 0, false
 }
