@@ -51,9 +51,9 @@ func isID(id int64) bool { return id > 0 && id != math.MaxUint32 }
 
 func (r *reader) readSyncs() error {
 	if n, err := r.db.Count(syncTable); n == 0 {
-		return err // spares indexing the calls
+		return err // spares a second pass over the calls
 	}
-	calls, callName, err := r.indexSyncCalls()
+	calls, err := r.sortSyncCalls()
 	if err != nil {
 		return err
 	}
@@ -65,12 +65,13 @@ func (r *reader) readSyncs() error {
 
 	s := r.gpuScan(syncTable)
 	awaited, record := s.Column("eventId"), s.Column("eventSyncId")
+	s.OrderBy(processOf(s.Query, "globalPid"), s.correlation)
 	err = r.each(s.scan, func(e *event.Event) {
 		device, id := s.deviceKey(), s.correlation.Int()
 		stream, cudaEvent := s.stream.Int(), awaited.Int()
 		var call string
-		if id != 0 && calls.Find(int64(device.process), id) {
-			call, _ = r.strings.at(callName)
+		if id != 0 && calls.seek(device.process, id) {
+			call, _ = r.strings.at(calls.name)
 		}
 		e.Kind, e.Name, e.Correlation = event.Sync, syncName(call, isID(stream), isID(cudaEvent)), event.Correlation(id)
 		if isID(stream) && (e.Name == streamSync || e.Name == streamWait) {
@@ -90,9 +91,36 @@ func (r *reader) readSyncs() error {
 	return cmp.Or(err, calls.Close(), records.Close())
 }
 
-// indexSyncCalls returns the calls that can cause a sync, by process and
-// correlation id, and the column with the id of their name.
-func (r *reader) indexSyncCalls() (calls *sqlite.Query, name sqlite.Column, err error) {
+// sortedCalls are the calls that can cause a sync, by process and correlation id.
+// Walking them beside the sorted syncs is much quicker than a search for each.
+type sortedCalls struct {
+	*sqlite.Query
+	process, correlation, name sqlite.Column
+	more                       bool
+}
+
+// seek moves forward to a call, and reports whether it is there.
+func (c *sortedCalls) seek(process processKey, correlation int64) bool {
+	for ; c.more; c.more = c.Next() {
+		if order := cmp.Or(cmp.Compare(c.process.Int(), int64(process)), cmp.Compare(c.correlation.Int(), correlation)); order >= 0 {
+			return order == 0
+		}
+	}
+	return false
+}
+
+func (r *reader) sortSyncCalls() (*sortedCalls, error) {
+	ids, err := r.syncCallNames()
+	q := r.db.Select(callTable)
+	c := &sortedCalls{Query: q, process: processOf(q, "globalTid"), correlation: q.Column("correlationId"), name: q.Column("nameId")}
+	q.Where("%v IN (%s) AND %v IS NOT %d", c.name, strings.Join(ids, ", "), q.Column("eventClass"), backtraceClass)
+	q.OrderBy(c.process, c.correlation, c.name)
+	c.more = err == nil && q.Next()
+	return c, err
+}
+
+// syncCallNames returns the ids of the strings that name such calls.
+func (r *reader) syncCallNames() (ids []string, err error) {
 	names := r.db.Select(stringTable)
 	id, value := names.Column("id"), names.Column("value")
 	var matches []string
@@ -100,17 +128,11 @@ func (r *reader) indexSyncCalls() (calls *sqlite.Query, name sqlite.Column, err 
 		matches = append(matches, fmt.Sprintf("%v GLOB 'cu*%s*'", value, c.part))
 	}
 	names.Where("%v GLOB 'cu*' AND (%s)", value, strings.Join(matches, " OR "))
-	var ids []string
 	err = names.Each(func() error {
 		ids = append(ids, strconv.FormatInt(id.Int(), 10))
 		return nil
 	})
-
-	calls = r.db.Select(callTable)
-	name = calls.Column("nameId")
-	calls.Where("%v IN (%s) AND %v IS NOT %d", name, strings.Join(ids, ", "), calls.Column("eventClass"), backtraceClass)
-	calls.IndexBy(processOf(calls, "globalTid"), calls.Column("correlationId"))
-	return calls, name, err
+	return ids, err
 }
 
 // processOf returns the process key of a column of global ids.
