@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// flagsFirst moves a command's flags before its inputs, because urfave/cli stops
+// looking for flags at the first input. What follows "--" is never a flag.
+func flagsFirst(app *cli.App, args []string) []string {
+	if len(args) < 2 || app.Command(args[1]) == nil {
+		return args
+	}
+	flags, inputs := slices.Clone(args[:2]), []string{"--"}
+	for i := 2; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			return slices.Concat(flags, inputs, args[i+1:])
+		case arg == "-" || !strings.HasPrefix(arg, "-"):
+			inputs = append(inputs, arg)
+		case arg == "-h" || arg == "--help": // with inputs, they would be taken for help topics
+			return append(args[:2:2], arg)
+		case !takesValue(app.Command(args[1]), strings.TrimLeft(arg, "-")):
+			flags = append(flags, arg)
+		case i+1 == len(args): // leave it last, to be reported
+			return append(flags, arg)
+		default:
+			flags = append(flags, arg, args[i+1])
+			i++
+		}
+	}
+	return append(flags, inputs...)
+}
+
+func takesValue(command *cli.Command, name string) bool {
+	return slices.ContainsFunc(command.Flags, func(f cli.Flag) bool {
+		_, isSwitch := f.(*cli.BoolFlag)
+		return !isSwitch && slices.Contains(f.Names(), name)
+	})
+}
+
+// A size is a flag's number of bytes, such as 512MiB or 2G.
+type size int64
+
+var sizeUnits = map[string]float64{
+	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
+	"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40,
+	"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
+}
+
+func (s *size) Set(text string) error {
+	number := strings.TrimRight(strings.ToLower(text), "kmgtib ")
+	n, err := strconv.ParseFloat(number, 64)
+	if n *= sizeUnits[strings.TrimSpace(strings.ToLower(text)[len(number):])]; err != nil || !(1 <= n && n < math.MaxInt64/8) {
+		return errors.New("expected a size such as 512MiB or 2GB")
+	}
+	*s = size(n)
+	return nil
+}
+
+func (s *size) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return strconv.FormatFloat(float64(*s)/(1<<20), 'f', -1, 64) + "MiB"
+}

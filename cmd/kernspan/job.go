@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kernspan/kernspan/intercept"
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/stats"
+	"github.com/kernspan/kernspan/pipeline"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// jobFlags are the flags of every command that reads traces.
+func jobFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.GenericFlag{Name: "memory", Value: new(size(256 << 20)), Usage: "keep to about `SIZE` of memory, sorting larger traces through a temporary file"},
+	}
+}
+
+// A job is one pass of the command line's inputs through the pipeline.
+type job struct {
+	inputs  *intercept.Files
+	memory  int64
+	started time.Time
+	stats   stats.Stats
+}
+
+func newJob(c *cli.Context) (*job, error) {
+	if !c.Args().Present() {
+		return nil, usagef("%s needs an input: a trace, a folder or -", c.Command.Name)
+	}
+	j := &job{memory: int64(*c.Generic("memory").(*size)), started: time.Now()}
+	var err error
+	j.inputs, err = intercept.Open(c.Context, c.Args().Slice()...)
+	return j, err
+}
+
+// run passes the inputs to the exporters, and warns of the problems met.
+func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) error {
+	// Events get five eighths of the memory. The rest is for buffers, and for
+	// garbage until the collector's limit.
+	const minHeap = 128 << 20
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(max(j.memory/16*13, minHeap))
+	}
+	bar := startProgress(j.inputs)
+	trace, err := pipeline.Run(ctx, pipeline.Config{
+		Sources:   []pipeline.Source{j.inputs},
+		Exporters: append(exporters, &j.stats),
+		Memory:    max(j.memory*5/8, 1),
+		Progress:  bar.written,
+	})
+	if bar.stop(); err != nil {
+		return err
+	}
+	if len(trace.Processes) == 0 {
+		return j.nothingRead(trace.Problems.List())
+	}
+	for _, p := range trace.Problems.List() {
+		say("warning: %s %s [%s]%s", human.Number(p.Count), p.Help, p.Name, firstPlace(p))
+	}
+	return nil
+}
+
+func firstPlace(p event.ProblemCount) string {
+	if p.First == "" {
+		return ""
+	}
+	return " (first: " + human.Cut(p.First, 200) + ")"
+}
+
+func (j *job) nothingRead(problems []event.ProblemCount) error {
+	names := human.Cut(strings.Join(j.inputs.Names(), ", "), 400)
+	if len(problems) > 0 {
+		p := problems[0]
+		return fmt.Errorf("%s: there is no event to read, as %s %s%s; see the formats in kernspan --help", names, human.Number(p.Count), p.Help, firstPlace(p))
+	}
+	return fmt.Errorf("%s: the trace holds no events; check that the program did its work while the profiler was on", names)
+}
+
+// conclude says what was read and linked, and then what was done with it.
+func (j *job) conclude(outcomes ...string) {
+	s := &j.stats
+	parts := []string{"read " + s.Counts()}
+	if s.Linkable() > 0 {
+		parts = append(parts, fmt.Sprintf("linked %s of %s", human.Number(s.Linked), human.Number(s.Linkable())))
+	}
+	say("%s in %s", strings.Join(append(parts, outcomes...), "; "), human.Nanos(int64(time.Since(j.started))))
+}

@@ -1,0 +1,91 @@
+// Kernspan converts GPU traces from AMD and NVIDIA to Perfetto and OTLP, with
+// each kernel linked to the host call behind it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kernspan/kernspan/internal/human"
+)
+
+// The exit codes, on which scripts rely.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+// A usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	app := newApp()
+	err := app.RunContext(ctx, flagsFirst(app, os.Args))
+	switch _, usage := errors.AsType[usageError](err); {
+	case err == nil:
+	case usage:
+		say("%v; see kernspan --help", err)
+		os.Exit(exitUsage)
+	case ctx.Err() != nil:
+		say("interrupted")
+		os.Exit(exitInterrupted)
+	default:
+		say("%v", err)
+		os.Exit(exitFailed)
+	}
+}
+
+// say prints one line for the user. Names from traces cannot break out of it.
+func say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "kernspan: "+human.Line(fmt.Sprintf(format, args...)))
+}
+
+func newApp() *cli.App {
+	onUsageError := func(_ *cli.Context, err error, _ bool) error { return usageError{err} }
+	app := &cli.App{
+		Name:      "kernspan",
+		Usage:     "link GPU kernels to the calls that launched them, for Perfetto and OpenTelemetry",
+		UsageText: "kernspan COMMAND INPUT... [options]",
+		Description: "An INPUT is a file, a folder or - for standard input, plain, gzip or zstd:\n" +
+			"  PyTorch profiler JSON (CUDA and ROCm)\n" +
+			"  rocprofv3 CSV, JSON or .db\n" +
+			"  Nsight Systems .sqlite (from `nsys export --type sqlite`)\n" +
+			"Several inputs make one trace.",
+		Version:                   version(),
+		Commands:                  []*cli.Command{convertCommand(), viewCommand(), statsCommand()},
+		DisableSliceFlagSeparator: true,
+		OnUsageError:              onUsageError,
+		ExitErrHandler:            func(*cli.Context, error) {},
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return usagef("there is no command %q", c.Args().First())
+			}
+			c.App.Writer = os.Stderr
+			_ = cli.ShowAppHelp(c)
+			return usagef("name a command")
+		},
+	}
+	for _, command := range app.Commands {
+		command.OnUsageError, command.HideHelpCommand = onUsageError, true
+	}
+	return app
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,122 @@
+package intercept
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kernspan/kernspan/intercept/internal/input"
+	"github.com/kernspan/kernspan/intercept/internal/rocm"
+)
+
+// A finder sorts the files that the user names, or that folders hold, into runs.
+type finder struct {
+	seen    map[string]bool // absolute paths of the traces found, so that none counts twice
+	byStem  map[string]*run
+	runs    []*run
+	refused []string // files in folders that may be traces we cannot read
+}
+
+func (f *finder) input(ctx context.Context, name string) error {
+	if info, err := os.Stat(name); err == nil && info.IsDir() && name != input.Stdin {
+		return f.folder(ctx, name)
+	}
+	return f.file(ctx, name, true)
+}
+
+func (f *finder) file(ctx context.Context, name string, named bool) error {
+	path, err := filepath.Abs(name)
+	if err != nil || f.seen[path] {
+		return err
+	}
+	file, err := input.Look(ctx, name)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w", name, unreadable(err)))
+	}
+	format, err := recognise(file)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Name, err)
+	}
+	f.seen[path] = true
+	f.add(&run{format, []*input.File{file}, named}, path)
+	return nil
+}
+
+// add takes in a run of one file, unless a better file of that run is known.
+func (f *finder) add(r *run, path string) {
+	stem := path
+	if r.format != kinetoJSON {
+		stem = rocm.Run(path)
+	} else if !r.named {
+		stem = unpackedName(path)
+	}
+	switch old := f.byStem[stem]; {
+	case old != nil && old.format == rocprofCSV && r.format == rocprofCSV:
+		if !slices.ContainsFunc(old.files, func(g *input.File) bool { return unpackedName(g.Name) == unpackedName(r.files[0].Name) }) {
+			old.files = append(old.files, r.files...)
+		}
+	case old == nil, old.format == r.format && unpackedName(old.files[0].Name) != unpackedName(r.files[0].Name):
+		f.byStem[stem], f.runs = r, append(f.runs, r)
+	case r.format > old.format:
+		*old = *r
+	}
+}
+
+func unpackedName(name string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(name, ".gz"), ".zst")
+}
+
+func (f *finder) folder(ctx context.Context, dir string) error {
+	var found bool
+	var refusal error
+	root := dir + string(filepath.Separator) // follows a link to a folder
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		hidden := err == nil && path != root && strings.HasPrefix(entry.Name(), ".")
+		if hidden && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if info, statErr := os.Stat(path); err != nil || hidden || statErr == nil && !info.Mode().IsRegular() {
+			return err
+		}
+		if err := f.file(ctx, path, false); err == nil {
+			found = true
+		} else if mayBeTrace(path, err) {
+			f.refused, refusal = append(f.refused, path), cmp.Or(refusal, err)
+		}
+		return context.Cause(ctx)
+	})
+	if err != nil || found {
+		return err
+	}
+	return cmp.Or(refusal, fmt.Errorf("%s: the folder holds no trace; %s", dir, known))
+}
+
+// mayBeTrace reports whether the user would miss a file in a folder that failed
+// with err, unlike a log, or a report whose export lies beside it.
+func mayBeTrace(path string, err error) bool {
+	if report, ok := strings.CutSuffix(path, ".nsys-rep"); ok {
+		_, err := os.Stat(report + ".sqlite")
+		return err != nil
+	}
+	if errors.Is(err, errEmpty) {
+		return slices.Contains([]string{".json", ".csv", ".db", ".sqlite"}, filepath.Ext(unpackedName(path)))
+	}
+	return !errors.Is(err, errUnknown)
+}
+
+// files returns what was found, less the CSV sets that only describe a run.
+func (f *finder) files() (*Files, error) {
+	runs := slices.DeleteFunc(slices.Clone(f.runs), func(r *run) bool {
+		return r.format == rocprofCSV && !slices.ContainsFunc(r.files, func(g *input.File) bool { return rocm.HasRecords(g.Head) })
+	})
+	if len(runs) == 0 && len(f.runs) > 0 {
+		return nil, fmt.Errorf("%s: this is a summary with no records; name the *_trace.csv files, or their folder", f.runs[0].files[0].Name)
+	}
+	return &Files{runs: runs, skipped: f.refused}, nil
+}

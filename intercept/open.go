@@ -1,0 +1,91 @@
+// Package intercept turns what GPU profilers wrote into sources for the pipeline.
+//
+// It recognises an input by its content, never by its name. It reads the JSON of
+// PyTorch's profiler, the CSV, JSON and rocpd files of rocprofv3, and the SQLite
+// export of Nsight Systems, each plain, gzip or zstd. Inputs are only ever read.
+package intercept
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/input"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+var skippedFiles = event.Problem{
+	Name: "skipped_files",
+	Help: "files in a folder look like traces but cannot be read; name one on its own to see why",
+}
+
+// Files is a set of inputs that make one trace. It is a pipeline.Source.
+type Files struct {
+	runs    []*run
+	skipped []string
+}
+
+// A run is the files that are read together: one, or a set of CSV files.
+type run struct {
+	format format
+	files  []*input.File
+	named  bool // by the user, and not just found in a folder
+}
+
+// Open looks at the named inputs: files, folders, or "-" for standard input. In a
+// folder it takes every trace at any depth, and a run that is there in several
+// formats once.
+func Open(ctx context.Context, names ...string) (*Files, error) {
+	found := finder{seen: map[string]bool{}, byStem: map[string]*run{}}
+	for _, name := range names {
+		if err := found.input(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	return found.files()
+}
+
+// Read reads the inputs one after another. Standard input can be read only once.
+func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) error {
+	for _, name := range f.skipped {
+		problems.Add(skippedFiles, 1, name)
+	}
+	for _, r := range f.runs {
+		w := emit.NewWriter(ctx, out, problems)
+		switch err := r.read(ctx, w); {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, errOtherDatabase) && !r.named:
+			problems.Add(skippedFiles, 1, r.files[0].Name)
+		case err != nil:
+			return fmt.Errorf("%s: %w", r.files[0].Name, err)
+		}
+		if err := w.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Names returns the names of the files that Read reads.
+func (f *Files) Names() []string {
+	var names []string
+	for _, r := range f.runs {
+		for _, file := range r.files {
+			names = append(names, file.Name)
+		}
+	}
+	return names
+}
+
+// Progress returns how many bytes on disk Read has got through, and how many
+// there are. The total leaves out pipes. It is safe to call during Read.
+func (f *Files) Progress() (done, total int64) {
+	for _, r := range f.runs {
+		for _, file := range r.files {
+			done, total = done+file.Done(), total+file.Size
+		}
+	}
+	return done, total
+}

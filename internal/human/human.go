@@ -1,0 +1,73 @@
+// Package human writes numbers and names for people to read.
+package human
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Number returns n with its thousands set apart: "74,800".
+func Number(n int64) string {
+	s := strconv.FormatInt(n, 10)
+	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	return s
+}
+
+// Count returns n with the right form of a noun: "1 copy", "2 copies".
+func Count(n int64, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return Number(n) + " " + many
+}
+
+// Bytes returns a size to about three digits: "1.25 MB".
+func Bytes(n int64) string { return scaled(n, "B", "kB", "MB", "GB", "TB") }
+
+// Nanos returns a duration to about three digits: "12.5 ms".
+func Nanos(n int64) string { return scaled(n, "ns", "µs", "ms", "s") }
+
+func scaled(n int64, units ...string) string {
+	if n < 1000 {
+		return fmt.Sprintf("%d %s", n, units[0])
+	}
+	v := float64(n)
+	for ; v >= 999.5 && len(units) > 1; units = units[1:] {
+		v /= 1000
+	}
+	decimals := 0
+	if v < 9.995 {
+		decimals = 2
+	} else if v < 99.95 {
+		decimals = 1
+	}
+	return fmt.Sprintf("%.*f %s", decimals, v, units[0])
+}
+
+// Line returns text with whatever a terminal would obey, rather than show,
+// replaced by U+FFFD.
+func Line(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// Cut returns at most n characters of text, the last being "…" if any were cut.
+func Cut(text string, n int) string {
+	var keep, count int
+	for i := range text {
+		if count++; count == n {
+			keep = i
+		} else if count > n {
+			return text[:keep] + "…"
+		}
+	}
+	return text
+}
