@@ -117,11 +117,11 @@ var signatures = []struct {
 
 // A header describes the rows of a CSV file.
 type header struct {
-	content   content
-	line      int    // from 1
-	text      []byte // the line itself
-	separator byte
-	names     []string
+	content    content
+	headerLine int // from 1
+	headerText []byte
+	separator  byte
+	names      []string
 
 	// index gives each column's place in a row. A column that the file lacks is
 	// at len(names), where a row keeps an empty cell.
@@ -147,7 +147,7 @@ func findHeader(head []byte) *header {
 		}
 		for _, separator := range []byte(",;\t") {
 			if h := parseHeader(bytes.TrimRight(line, "\r\n"), separator); h != nil {
-				h.line = n
+				h.headerLine = n
 				return h
 			}
 		}
@@ -156,7 +156,7 @@ func findHeader(head []byte) *header {
 }
 
 func parseHeader(line []byte, separator byte) *header {
-	h := &header{text: line, separator: separator, names: strings.Split(string(line), string(separator))}
+	h := &header{headerText: line, separator: separator, names: strings.Split(string(line), string(separator))}
 	for c := range h.index {
 		h.index[c] = len(h.names)
 	}

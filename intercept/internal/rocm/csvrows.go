@@ -54,7 +54,9 @@ func newRows(r io.Reader, h *header) *rows {
 func (r *rows) next() bool {
 	for r.err == nil && r.lines.Scan() {
 		line := r.lines.Bytes()
-		if r.line++; r.line <= r.header.line || r.pendingLines == 0 && r.isBlank(line) || bytes.Equal(line, r.header.text) {
+		r.line++
+		// The header recurs in files that were joined with cat.
+		if r.line <= r.headerLine || bytes.Equal(line, r.headerText) || r.pendingLines == 0 && r.isBlank(line) {
 			continue
 		}
 		if r.split(line) {

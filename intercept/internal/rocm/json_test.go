@@ -150,7 +150,7 @@ func TestJSONCutShort(t *testing.T) {
 
 func TestIsJSON(t *testing.T) {
 	for head, want := range map[string]bool{
-		` {"rocprofiler-sdk-tool": [{"meta`:       true,
+		`{ "rocprofiler-sdk-tool": [{"meta`:       true,
 		`{"by":{"a":1},"rocprofiler-sdk-tool":[`:  true,
 		`{"rocprofiler-sdk-json-tool":{}}`:        false,
 		`{"traceEvents":["rocprofiler-sdk-tool"]`: false,
