@@ -61,6 +61,8 @@ type scope struct {
 	outer *scope // the nearest range around it
 	owed  uint32 // joined events still to come
 
+	forRequest bool // it is a range that names a request, or lies in one
+
 	// holds counts what keeps a range from being done: its own end, the ranges
 	// right inside it, and its calls whose work is still to come.
 	holds int

@@ -17,6 +17,7 @@ type helpers struct {
 
 // offer notes the range r, which has just opened on t, if it is top-level.
 func (h *helpers) offer(t *thread, r *scope) {
+	r.forRequest = r.outer != nil && r.outer.forRequest || namesRequest(&r.Event)
 	list := &h.tops
 	if r.IsProfilerStep() {
 		list = &h.steps
@@ -38,13 +39,14 @@ func (h *helpers) offer(t *thread, r *scope) {
 
 // adopter returns the range for e, which has no parent on its own thread t. It
 // returns nil unless exactly one encloses e, and also if t runs that same step
-// itself: then it is a peer and no helper.
+// itself: then it is a peer and no helper. A request's range takes in nothing by
+// guesswork, and is taken in by nothing.
 func (h *helpers) adopter(t *thread, e *event.Event) *scope {
 	r, n := enclosing(h.steps, e)
 	if n == 0 {
 		r, n = enclosing(h.tops, e)
 	}
-	if n != 1 {
+	if n != 1 || r.forRequest || e.Kind == event.Range && namesRequest(e) {
 		return nil
 	}
 	step := event.StepName(r.Name)
@@ -64,4 +66,11 @@ func enclosing(ranges []*scope, e *event.Event) (found *scope, n int) {
 		}
 	}
 	return found, n
+}
+
+func namesRequest(r *event.Event) bool {
+	for range event.Traceparents(r.Name) {
+		return true
+	}
+	return false
 }

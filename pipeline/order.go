@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 	"unsafe"
@@ -34,6 +35,7 @@ type held struct {
 	process    *event.Process
 	start, end event.Time // on the source's clock
 	calls      int64
+	digest     uint64 // a sum, so that order does not matter
 
 	joinable sorter // calls and what names them, by id
 	joined   sorter // the same once correlated, by time
@@ -62,7 +64,8 @@ func (o *order) add(ctx context.Context, events []event.Event) error {
 			e.End = e.Start
 		}
 		h.start, h.end = min(h.start, e.Start), max(h.end, e.End)
-		if e.Kind == event.Call {
+		high, low := bits.Mul64(uint64(e.Start)^0x9e3779b97f4a7c15, uint64(e.End)^0xbf58476d1ce4e5b9+uint64(len(e.Name))<<40)
+		if h.digest += high ^ low; e.Kind == event.Call {
 			h.calls++
 		}
 		if joinable(e) {
@@ -112,7 +115,7 @@ func (o *order) describe(trace *event.Trace) error {
 		if h.start+p.Epoch < 0 { // before 1970, or before the origin of a clock: only the origin moves
 			p.Epoch, p.WallClock = -h.start, false
 		}
-		if p.Start, p.End = h.start+p.Epoch, h.end+p.Epoch; !p.WallClock {
+		if p.Start, p.End, p.Digest = h.start+p.Epoch, h.end+p.Epoch, h.digest; !p.WallClock {
 			unanchored++
 		}
 	}
@@ -122,7 +125,7 @@ func (o *order) describe(trace *event.Trace) error {
 	slices.SortStableFunc(o.processes, func(a, b *held) int {
 		p, q := a.process, b.process
 		return cmp.Or(cmp.Compare(rank(p), rank(q)), cmp.Compare(p.Host, q.Host), cmp.Compare(p.PID, q.PID),
-			cmp.Compare(p.Start, q.Start), cmp.Compare(p.End, q.End))
+			cmp.Compare(p.Start, q.Start), cmp.Compare(p.Digest, q.Digest))
 	})
 	for i, h := range o.processes {
 		if i == 0 || h.process.Start < trace.Start {

@@ -49,6 +49,7 @@ func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) error {
 	const minHeap = 128 << 20
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(max(j.memory/16*13, minHeap))
+		debug.SetGCPercent(-1) // nearly all is live, so collecting below the limit is wasted
 	}
 	bar := startProgress(j.inputs)
 	trace, err := pipeline.Run(ctx, pipeline.Config{
@@ -64,23 +65,23 @@ func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) error {
 		return j.nothingRead(trace.Problems.List())
 	}
 	for _, p := range trace.Problems.List() {
-		say("warning: %s %s [%s]%s", human.Number(p.Count), p.Help, p.Name, firstPlace(p))
+		say("warning: %s", describe(p))
 	}
 	return nil
 }
 
-func firstPlace(p event.ProblemCount) string {
-	if p.First == "" {
-		return ""
+func describe(p event.ProblemCount) string {
+	line := fmt.Sprintf("%s (%s): %s", p.Name, human.Number(p.Count), p.Help)
+	if p.First != "" {
+		line += "; see " + human.Cut(p.First, 240)
 	}
-	return " (first: " + human.Cut(p.First, 200) + ")"
+	return line
 }
 
 func (j *job) nothingRead(problems []event.ProblemCount) error {
 	names := human.Cut(strings.Join(j.inputs.Names(), ", "), 400)
 	if len(problems) > 0 {
-		p := problems[0]
-		return fmt.Errorf("%s: there is no event to read, as %s %s%s; see the formats in kernspan --help", names, human.Number(p.Count), p.Help, firstPlace(p))
+		return fmt.Errorf("%s: no record could be read, so check the formats in kernspan --help: %s", names, describe(problems[0]))
 	}
 	return fmt.Errorf("%s: the trace holds no events; check that the program did its work while the profiler was on", names)
 }

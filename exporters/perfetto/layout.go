@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/kernspan/kernspan/internal/wire"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/protos"
 )
@@ -117,7 +118,7 @@ func (l *layout) thread(t *event.Track) uint64 {
 func (l *layout) device(d *event.Device) uint64 {
 	if l.devices[d] == 0 {
 		l.devices[d] = l.file.track(l.seq, &protos.TrackDescriptor{
-			ParentUuid: &l.uuid, Name: new(valid(strings.TrimSpace(fmt.Sprintf("GPU %d %s", d.ID, d.Name)))),
+			ParentUuid: &l.uuid, Name: new(wire.Valid(strings.TrimSpace(fmt.Sprintf("GPU %d %s", d.ID, d.Name)))),
 			ChildOrdering: protos.TrackDescriptor_EXPLICIT.Enum(),
 		})
 	}
@@ -138,7 +139,7 @@ func shortName(d *event.Device) string {
 
 // describe describes a plain track.
 func (f *file) describe(s *sequence, parent uint64, name string, rank int32) uint64 {
-	d := &protos.TrackDescriptor{Name: new(valid(name))}
+	d := &protos.TrackDescriptor{Name: new(wire.Valid(name))}
 	if parent != 0 {
 		d.ParentUuid, d.SiblingOrderRank = &parent, &rank
 	}
@@ -185,5 +186,5 @@ func withTrueID(name, what string, id int64, written int32) string {
 	if id != int64(written) && id != 0 {
 		name = fmt.Sprintf("%s (%s %d)", name, what, id)
 	}
-	return valid(name)
+	return wire.Valid(name)
 }

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/klauspost/compress/zlib"
+
+	"github.com/kernspan/kernspan/internal/wire"
 )
 
 const (
@@ -81,8 +83,8 @@ func (o *output) write() {
 	var field, packet []byte
 	for b := range o.ordered {
 		b.done.Wait()
-		field = appendBytes(field[:0], packetCompressed, b.packed.Bytes())
-		packet = appendBytes(packet[:0], tracePacket, field)
+		field = wire.Bytes(field[:0], packetCompressed, b.packed.Bytes())
+		packet = wire.Bytes(packet[:0], tracePacket, field)
 		if o.free <- b; !o.failed() {
 			if _, err := o.w.Write(packet); err != nil {
 				o.err.Store(&err)

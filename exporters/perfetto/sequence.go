@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kernspan/kernspan/internal/wire"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/protos"
 )
@@ -60,7 +61,7 @@ func (s *sequence) reset() {
 func (s *sequence) packet(p *protos.TracePacket) {
 	p.TrustedPacketSequenceId = new(uint32(s.id))
 	encoded, _ := proto.Marshal(p) // proto2 with no required field cannot fail
-	s.out.packets = appendBytes(s.out.packets, tracePacket, encoded)
+	s.out.packets = wire.Bytes(s.out.packets, tracePacket, encoded)
 	s.out.endPacket()
 }
 
@@ -70,27 +71,25 @@ func (s *sequence) intern(t *table, text string) uint64 {
 		id = uint64(len(t.ids) + 1)
 		t.ids[strings.Clone(text)] = id // or the table would pin the text's whole arena
 		s.internedBytes += len(text) + 64
-		entry := appendBytes(appendVarint(nil, internedID, id), internedText, valid(text))
-		s.interned = appendBytes(s.interned, t.field, entry)
+		entry := wire.Bytes(wire.Varint(nil, internedID, id), internedText, wire.Valid(text))
+		s.interned = wire.Bytes(s.interned, t.field, entry)
 	}
 	return id
 }
-
-func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 // begin starts a slice or an instant.
 func (s *sequence) begin(typ, track uint64, category, name string) {
 	if s.internedBytes > maxInternedBytes {
 		s.reset()
 	}
-	b := appendVarint(appendVarint(s.event[:0], eventType, typ), eventTrack, track)
-	b = appendVarint(b, eventCategory, s.intern(&s.categories, category))
-	s.event = appendVarint(b, eventName, s.intern(&s.names, name))
+	b := wire.Varint(wire.Varint(s.event[:0], eventType, typ), eventTrack, track)
+	b = wire.Varint(b, eventCategory, s.intern(&s.categories, category))
+	s.event = wire.Varint(b, eventName, s.intern(&s.names, name))
 }
 
 // end starts the end of the innermost slice on a track.
 func (s *sequence) end(track uint64) {
-	s.event = appendVarint(appendVarint(s.event[:0], eventType, typeEnd), eventTrack, track)
+	s.event = wire.Varint(wire.Varint(s.event[:0], eventType, typeEnd), eventTrack, track)
 }
 
 // sharedArgs adds arguments that other events have too, and so encodes them once.
@@ -117,30 +116,30 @@ func (s *sequence) arg(a *event.Arg) {
 	case event.Int:
 		s.intArg(a.Key, a.Int)
 	case event.Float:
-		s.endArg(appendFixed(s.beginArg(a.Key), argFloat, math.Float64bits(a.Float)))
+		s.endArg(wire.Fixed64(s.beginArg(a.Key), argFloat, math.Float64bits(a.Float)))
 	default:
-		s.endArg(appendBytes(s.beginArg(a.Key), argText, valid(a.Text)))
+		s.endArg(wire.Bytes(s.beginArg(a.Key), argText, wire.Valid(a.Text)))
 	}
 }
 
 func (s *sequence) intArg(key string, v int64) {
-	s.endArg(appendVarint(s.beginArg(key), argInt, uint64(v)))
+	s.endArg(wire.Varint(s.beginArg(key), argInt, uint64(v)))
 }
 
 func (s *sequence) textArg(key, text string) {
-	s.endArg(appendVarint(s.beginArg(key), argInterned, s.intern(&s.values, text)))
+	s.endArg(wire.Varint(s.beginArg(key), argInterned, s.intern(&s.values, text)))
 }
 
 func (s *sequence) beginArg(key string) []byte {
-	return appendVarint(s.scratch[:0], argKey, s.intern(&s.keys, key))
+	return wire.Varint(s.scratch[:0], argKey, s.intern(&s.keys, key))
 }
 
 func (s *sequence) endArg(arg []byte) {
-	s.scratch, s.event = arg, appendBytes(s.event, eventArg, arg)
+	s.scratch, s.event = arg, wire.Bytes(s.event, eventArg, arg)
 }
 
 // flow puts one end of an arrow on the event.
-func (s *sequence) flow(field, id uint64) { s.event = appendFixed(s.event, field, id) }
+func (s *sequence) flow(field, id uint64) { s.event = wire.Fixed64(s.event, field, id) }
 
 // write finishes the event. Its time is a step of the running clock, unless that
 // step would be backwards.
@@ -149,22 +148,22 @@ func (s *sequence) write(at event.Time) {
 		s.writeAside(at)
 		return
 	}
-	s.finish(appendVarint(s.scratch[:0], packetTimestamp, uint64(at-s.clock)))
+	s.finish(wire.Varint(s.scratch[:0], packetTimestamp, uint64(at-s.clock)))
 	s.clock = at
 }
 
 // writeAside finishes the event with an absolute time, and leaves the running
 // clock alone.
 func (s *sequence) writeAside(at event.Time) {
-	s.finish(appendVarint(appendVarint(s.scratch[:0], packetTimestamp, uint64(at)), packetClock, clockBoottime))
+	s.finish(wire.Varint(wire.Varint(s.scratch[:0], packetTimestamp, uint64(at)), packetClock, clockBoottime))
 }
 
 func (s *sequence) finish(packet []byte) {
-	packet = appendVarint(appendVarint(packet, packetSequence, s.id), packetFlags, flagNeedsState)
+	packet = wire.Varint(wire.Varint(packet, packetSequence, s.id), packetFlags, flagNeedsState)
 	if len(s.interned) > 0 {
-		packet, s.interned = appendBytes(packet, packetInterned, s.interned), s.interned[:0]
+		packet, s.interned = wire.Bytes(packet, packetInterned, s.interned), s.interned[:0]
 	}
-	s.scratch = appendBytes(packet, packetEvent, s.event)
-	s.out.packets = appendBytes(s.out.packets, tracePacket, s.scratch)
+	s.scratch = wire.Bytes(packet, packetEvent, s.event)
+	s.out.packets = wire.Bytes(s.out.packets, tracePacket, s.scratch)
 	s.out.endPacket()
 }

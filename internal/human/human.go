@@ -3,6 +3,7 @@ package human
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -71,3 +72,13 @@ func Cut(text string, n int) string {
 	}
 	return text
 }
+
+// Shell returns word as a POSIX shell must see it to take it literally.
+func Shell(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:=,+@%-]+$`)

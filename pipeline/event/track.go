@@ -29,9 +29,10 @@ type Process struct {
 	// wall clock.
 	Saved time.Time
 
-	// Start and End bound the process's events, Epoch included. The pipeline
-	// sets them.
+	// The pipeline sets the next three. Start and End bound the process's events,
+	// Epoch included. Digest is a hash of their times, which tells runs apart.
 	Start, End Time
+	Digest     uint64
 
 	mu      sync.Mutex
 	devices map[int]*Device

@@ -4,15 +4,25 @@ import (
 	"bytes"
 	"strconv"
 
+	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-// Unsupported is the problem that every reader raises for records of a kind
-// that it recognises as a record but does not carry into the trace.
-var Unsupported = event.Problem{
-	Name: "unsupported_records",
-	Help: "records of a kind that kernspan does not read were left out",
-}
+// The problems that more than one reader meets.
+var (
+	Unsupported = event.Problem{
+		Name: "unsupported_records",
+		Help: "records of a kind that kernspan does not read were left out",
+	}
+	Untimed = event.Problem{
+		Name: "untimed_records",
+		Help: "records for which the profiler captured no time were left out",
+	}
+	Unnamed = event.Problem{
+		Name: "unknown_names",
+		Help: "records are missing from the trace's tables of names, and have a stand-in; record or export the run again",
+	}
+)
 
 // Dims adds a grid or block size to the next event's arguments.
 func (w *Writer) Dims(key string, x, y, z int64) {
@@ -35,14 +45,14 @@ var opFields = map[string]string{
 func (w *Writer) NameRange(e *event.Event, text []byte) {
 	name, key, rest := cutOpField(text)
 	e.Kind, e.Name = event.Range, w.Intern(name)
-	if key != "" || bytes.HasPrefix(name, []byte("aten::")) {
+	if isOperator(name, key) {
 		e.Kind, e.Correlation = event.Op, 0
 	}
 	for key != "" {
 		value, nextKey, nextRest := cutOpField(rest)
 		if key == event.ArgShapes {
 			w.Args.Text(key, string(value))
-		} else if n, err := strconv.ParseInt(string(value), 10, 64); err == nil {
+		} else if n, ok := jsonscan.ParseInt(value); ok {
 			w.Extra.Int(key, n)
 		} else {
 			w.Extra.Text(key, string(value))
@@ -67,4 +77,16 @@ func cutOpField(text []byte) (before []byte, key string, after []byte) {
 		}
 		at += 3
 	}
+}
+
+// isOperator tells PyTorch's operators from the record_function ranges among them,
+// to which emit_nvtx appends fields too. An operator has a sequence number or a
+// lower-case namespace.
+func isOperator(name []byte, firstKey string) bool {
+	if firstKey == "" {
+		return bytes.HasPrefix(name, []byte("aten::"))
+	}
+	namespace, _, qualified := bytes.Cut(name, []byte("::"))
+	return firstKey == opFields["seq"] || string(name) == "record_param_comms" ||
+		qualified && len(bytes.Trim(namespace, "abcdefghijklmnopqrstuvwxyz0123456789_")) == 0
 }

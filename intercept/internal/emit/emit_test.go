@@ -32,7 +32,9 @@ func TestNameRange(t *testing.T) {
 		"aten::mm":                         `op "aten::mm"`,
 		"aten::mm, seq = ":                 `op "aten::mm" Sequence number=`,
 		"MmBackward0, seq = 7, op_id = 12": `op "MmBackward0" Sequence number=7 op_id=12`,
-		"f, a = 1, op_id = 2":              `op "f, a = 1" op_id=2`,
+		"f, a = 1, op_id = 2":              `range "f, a = 1" id=9 op_id=2`,
+		"c10d::allreduce_, op_id = 2":      `op "c10d::allreduce_" op_id=2`,
+		"FSDP::pre_forward, op_id = 2":     `range "FSDP::pre_forward" id=9 op_id=2`,
 		"aten::mm, op_id = 3, sizes = [[2, 2], []], input_op_ids = [(1,0), (2,0)]": `op "aten::mm" Input Dims=[[2, 2], []] op_id=3 input_op_ids=[(1,0), (2,0)]`,
 	} {
 		r := write(t, func(w *emit.Writer) error {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
@@ -26,8 +27,8 @@ const maxZstdWindow = 128 << 20
 
 // decode returns raw's content. It closes raw when the content is closed, or if
 // it fails.
-func (f *File) decode(ctx context.Context, raw *os.File) (io.ReadCloser, error) {
-	var r io.ReadCloser = readCloser{counter{ctx, raw, f}, raw.Close}
+func (f *File) decode(ctx context.Context, raw counter) (io.ReadCloser, error) {
+	var r io.ReadCloser = readCloser{raw, raw.file.Close}
 	if f.path == "" {
 		r = readAhead(ctx, r) // a read of a silent pipe must not outlast ctx
 	}
@@ -58,16 +59,16 @@ func (f *File) decode(ctx context.Context, raw *os.File) (io.ReadCloser, error) 
 // A counter reads a file, noting the progress, until ctx is done.
 type counter struct {
 	ctx  context.Context
-	raw  *os.File
-	file *File
+	file *os.File
+	done *atomic.Int64
 }
 
 func (c counter) Read(p []byte) (int, error) {
 	if err := context.Cause(c.ctx); err != nil {
 		return 0, err
 	}
-	n, err := c.raw.Read(p)
-	c.file.done.Add(int64(n))
+	n, err := c.file.Read(p)
+	c.done.Add(int64(n))
 	return n, bare(err)
 }
 

@@ -53,7 +53,11 @@ func Look(ctx context.Context, name string) (*File, error) {
 	} else {
 		f.path = ""
 	}
-	content, err := f.decode(ctx, raw)
+	done := &f.done
+	if f.path != "" {
+		done = new(atomic.Int64) // the file will be read again
+	}
+	content, err := f.decode(ctx, counter{ctx, raw, done})
 	if err != nil {
 		return nil, err
 	}
@@ -68,12 +72,13 @@ func Look(ctx context.Context, name string) (*File, error) {
 		f.pipe = readCloser{buffered, content.Close}
 		return f, nil
 	}
-	err = content.Close()
-	f.done.Store(0)
-	return f, err
+	return f, content.Close()
 }
 
-// Open returns the content from its start. A pipe can be opened once.
+// IsPipe reports whether the file can be opened only once.
+func (f *File) IsPipe() bool { return f.path == "" }
+
+// Open returns the content from its start.
 func (f *File) Open(ctx context.Context) (io.ReadCloser, error) {
 	if f.path == "" {
 		return f.pipe, nil
@@ -83,7 +88,7 @@ func (f *File) Open(ctx context.Context) (io.ReadCloser, error) {
 		return nil, bare(err)
 	}
 	f.done.Store(0)
-	return f.decode(ctx, raw)
+	return f.decode(ctx, counter{ctx, raw, &f.done})
 }
 
 // Plain returns the path of a plain file with the content, for a reader that

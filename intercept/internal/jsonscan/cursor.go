@@ -19,6 +19,9 @@ import (
 // stay under 10.
 const maxDepth = 200
 
+// maxAhead keeps [Cursor.Ahead] cheap where its byte does not come.
+const maxAhead = 4 << 10
+
 // errShort means that the bytes ended inside a value.
 var errShort = errors.New("the file ends in the middle of its JSON")
 
@@ -96,6 +99,24 @@ func (c *Cursor) Element() bool { return c.more(']', "',' or ']'") }
 // Field moves to the next value of the current object and stores its key, or
 // leaves the object and returns false.
 func (c *Cursor) Field(key *[]byte) bool {
+	// Nearly every key follows its comma at once and has no escape.
+	if buf, i := c.buf, c.pos; i < len(buf) && (buf[i] == ',') != c.first {
+		if !c.first {
+			i++
+		}
+		for i < len(buf) && buf[i] <= ' ' {
+			i++
+		}
+		if i < len(buf) && buf[i] == '"' {
+			end := i + 1 + quoteOrEscape(buf[i+1:])
+			if end+2 < len(buf) && buf[end] == '"' && buf[end+1] == ':' {
+				if *key, c.pos, c.first = buf[i+1:end], end+2, false; buf[end+2] == ' ' {
+					c.pos++
+				}
+				return true
+			}
+		}
+	}
 	if !c.more('}', "',' or '}'") {
 		return false
 	}
@@ -200,7 +221,7 @@ func (c *Cursor) Raw() []byte {
 	case '{', '[':
 		c.skipNested()
 	default:
-		c.skipWord()
+		return c.word()
 	}
 	if c.err != nil {
 		return nil
@@ -211,17 +232,17 @@ func (c *Cursor) Raw() []byte {
 // Skip passes over any value.
 func (c *Cursor) Skip() { c.Raw() }
 
-func (c *Cursor) skipWord() {
-	buf, i := c.buf, c.pos
+// word reads a number or a bare word.
+func (c *Cursor) word() []byte {
+	buf, start, i := c.buf, c.pos, c.pos
 	for i < len(buf) && classes[buf[i]]&delimiter == 0 {
 		i++
 	}
-	if i == c.pos || i == len(buf) { // at the end, more digits might have followed
-		c.pos = i
+	if c.pos = i; i == start || i == len(buf) { // at the end, more digits might have followed
 		c.expected("a value")
-		return
+		return nil
 	}
-	c.pos = i
+	return buf[start:i]
 }
 
 func (c *Cursor) skipNested() {
@@ -254,11 +275,24 @@ var errTooDeep = fmt.Errorf("values are nested more than %d deep", maxDepth)
 // Scalar reads any value and returns its text, without the quotes if it is a
 // string. Profilers write the same number now bare and now quoted.
 func (c *Cursor) Scalar() []byte {
-	if c.Peek() == '"' {
+	switch c.Peek() {
+	case '"':
 		return c.String()
+	case '{', '[':
+		return c.Raw()
 	}
-	return c.Raw()
+	return c.word()
 }
+
+// Ahead returns the text from the cursor up to the next stop byte, whatever that
+// is part of, or nil. A reader that knows this text already can Pass over it.
+func (c *Cursor) Ahead(stop byte) []byte {
+	ahead := c.buf[c.pos:min(c.pos+maxAhead, len(c.buf))]
+	return ahead[:max(bytes.IndexByte(ahead, stop), 0)]
+}
+
+// Pass moves on by n bytes, which must end with a whole value.
+func (c *Cursor) Pass(n int) { c.pos += n }
 
 // Int reads an integer, bare or quoted. Null is 0, and a value from 2^63 up to
 // 2^64 wraps, so converting the result to uint64 gives it back.

@@ -9,11 +9,13 @@ import (
 // ParseInt parses an integer, which may be spelled like "7.0" or "1e3". A value
 // from 2^63 up to 2^64 wraps.
 func ParseInt(b []byte) (int64, bool) {
-	if n, used := digits(b); used == len(b) && 0 < used && used <= 18 {
+	n, used := digits(b)
+	if used == len(b) && 0 < used && used <= 18 {
 		return int64(n), true
 	}
-	if n, err := strconv.ParseUint(string(b), 10, 64); err == nil {
-		return int64(n), true
+	if used == len(b) {
+		n, err := strconv.ParseUint(string(b), 10, 64)
+		return int64(n), err == nil
 	}
 	return parseScaled(b, 0, true)
 }

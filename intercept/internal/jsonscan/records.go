@@ -121,7 +121,7 @@ func (s *Stream) chunks(pool *jobs) (closed bool, err error) {
 		}
 		if j.cursor.err != nil || j.closed || j.used == 0 || j.used < len(j.cursor.buf) {
 			s.rewind(j, pool)
-			return j.closed, nil
+			return j.closed, nil //nolint:nilerr // the record is read again, and fails then if it is to blame
 		}
 	}
 }

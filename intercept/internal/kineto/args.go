@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"unsafe"
 
 	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -18,8 +19,14 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 	}
 	onGPU := r.kind.IsWork() || r.kind == event.Sync
 	var key []byte
-	for c.Object(); c.Field(&key); {
+	var run memoRun
+	for c.Object(); c.Field(&key); p.memo.learn(&run, c, p.w) {
 		switch string(key) {
+		case event.ArgRegisters, "Concrete Inputs", event.ArgShapes, "Input type":
+			if !p.memo.recall(&run, c, key, p.w) {
+				p.value(c, &p.w.Args, view(key))
+			}
+			continue
 		case "Ev Idx", "Python id", "Python parent id", "cbid", "cid", "external ts", "Trace name", "Trace iteration":
 			c.Skip()
 		case "correlation":
@@ -28,11 +35,13 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 			p.value(c, &p.w.Extra, "External id")
 		case "Sequence number", "Addr", "Total Allocated", "Total Reserved", "src", "dst", "ptr", "Comms Id", "Seq",
 			"memory bandwidth (GB/s)", "wait_on_cuda_event_record_corr_id":
-			p.value(c, &p.w.Extra, string(key))
+			p.value(c, &p.w.Extra, view(key))
 		case "Record function id", "queued": // 0 unless their feature is on, and then never the same
-			if text := c.Scalar(); string(text) != "0" {
-				addNumber(&p.w.Extra, string(key), text)
+			text := c.Scalar()
+			if string(text) == "0" {
+				continue
 			}
+			addNumber(&p.w.Extra, view(key), text)
 		case "Input dims":
 			p.value(c, &p.w.Args, event.ArgShapes)
 		case "bytes", "Bytes", "size": // a string on ROCm's calls
@@ -41,36 +50,41 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 			if onGPU {
 				r.device = c.Scalar()
 			} else {
-				p.value(c, &p.w.Args, string(key))
+				p.value(c, &p.w.Args, view(key))
 			}
 		case "stream":
 			if onGPU {
 				r.stream = c.Scalar()
 			} else {
-				p.value(c, &p.w.Args, string(key))
+				p.value(c, &p.w.Args, view(key))
 			}
 		case "name":
 			r.label = c.Scalar()
-			p.w.Args.Text("name", string(r.label))
+			p.w.Args.Text("name", view(r.label))
 		default:
-			p.value(c, &p.w.Args, string(key))
+			p.value(c, &p.w.Args, view(key))
+			continue
 		}
+		run = memoRun{} // it did more than add a shared argument
 	}
 }
+
+// view returns b as a string without copying it, for a callee that keeps none of it.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // value adds the next value to args. A list stays one piece of text, which is
 // how people read a shape, and which repeats.
 func (p *parser) value(c *jsonscan.Cursor, args *event.ArgsBuilder, key string) {
 	switch c.Peek() {
 	case '"':
-		args.Text(key, string(c.String()))
+		args.Text(key, view(c.String()))
 	case '[', '{':
 		text := c.Raw()
 		if !spacedAsUsual(text) {
 			p.scratch = respace(p.scratch[:0], text)
 			text = p.scratch
 		}
-		args.Text(key, string(text))
+		args.Text(key, view(text))
 	default:
 		addNumber(args, key, c.Raw())
 	}
@@ -84,12 +98,12 @@ func addNumber(args *event.ArgsBuilder, key string, text []byte) {
 		return
 	}
 	if bytes.ContainsAny(text, ".eE") {
-		if f, err := strconv.ParseFloat(string(text), 64); err == nil && !math.IsInf(f, 0) {
+		if f, err := strconv.ParseFloat(view(text), 64); err == nil && !math.IsInf(f, 0) {
 			args.Float(key, f)
 			return
 		}
 	}
-	args.Text(key, string(text))
+	args.Text(key, view(text))
 }
 
 // spacedAsUsual reports whether a list looks as Kineto wrote it, rather than

@@ -19,11 +19,6 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-var untimedWork = event.Problem{
-	Name: "untimed_work",
-	Help: "GPU activities have time 0, because the profiler captured none, and were left out",
-}
-
 // Is reports whether a file that starts with head is such a trace.
 func Is(head []byte) bool {
 	has := func(key string) bool { return bytes.Contains(head, []byte(`"`+key+`"`)) }
@@ -129,7 +124,7 @@ func (f *file) settleClock() {
 		}
 		p.WallClock = earliest+p.Epoch >= year2001
 		if earliest > minute {
-			f.w.Problem(untimedWork, int64(len(f.found.atZero)), f.name)
+			f.w.Problem(emit.Untimed, int64(len(f.found.atZero)), f.name)
 			return
 		}
 	}

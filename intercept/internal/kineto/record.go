@@ -20,6 +20,7 @@ type parser struct {
 	tracks  map[trackKey]*event.Track
 	last    trackKey // records come in long stretches on one track
 	lastHit *event.Track
+	memo    memo
 	scratch []byte
 }
 

@@ -35,14 +35,6 @@ const (
 var eventTables = []string{callTable, kernelTable, copyTable, memsetTable, graphTable, syncTable, nvtxTable, overheadTable}
 
 var (
-	untimed = event.Problem{
-		Name: "untimed_records",
-		Help: "records that lack their times were left out; export the report again",
-	}
-	unnamed = event.Problem{
-		Name: "missing_names",
-		Help: `records whose name is not in the file are called "unknown"; export the report again with all its tables`,
-	}
 	unended = event.Problem{
 		Name: "unended_ranges",
 		Help: "ranges still open when the capture stopped are shown as lasting to its end",
@@ -148,7 +140,7 @@ func (r *reader) each(s *scan, fill func(*event.Event)) error {
 func (r *reader) begin(s *scan, e *event.Event, end sqlite.Column) bool {
 	*e = event.Event{Start: event.Time(s.start.Int()), End: event.Time(end.Int())}
 	if e.Start == 0 && s.start.Null() || e.End == 0 && end.Null() {
-		r.w.Problem(untimed, 1, s.place)
+		r.w.Problem(emit.Untimed, 1, s.place)
 		return false
 	}
 	return true
@@ -166,7 +158,7 @@ func (r *reader) emit(e *event.Event) error {
 func (r *reader) name(s *scan, id sqlite.Column) string {
 	name, ok := r.strings.at(id)
 	if !ok {
-		r.w.Problem(unnamed, 1, s.place)
+		r.w.Problem(emit.Unnamed, 1, s.place)
 		return "unknown"
 	}
 	return name

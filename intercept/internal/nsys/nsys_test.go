@@ -123,7 +123,7 @@ func TestCalls(t *testing.T) {
 		api "cudaLaunchKernel" 12..13 thread 11 id=3 failed status=600
 		api "cudaEventQuery" 14..15 thread 21 id=1 failed status=700
 		api "unknown" 16..17 thread 11 id=4
-		problem missing_names=1
+		problem unknown_names=1
 		problem untimed_records=2`,
 		table{stringIDs, "0, 'cudaLaunchKernel_v7000'", "1, 'cuMemAlloc_v2'", "2, 'cudaEventQuery_v11030'"},
 		table{calls, "-5, 9, 0, $A+11, 1, 0, 0", "-5, 9, 67, $A+11, 1, 0, 0", "2, 3, 1, $A+11, 1, 1, 2",

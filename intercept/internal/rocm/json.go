@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
@@ -43,7 +42,7 @@ func ReadJSON(ctx context.Context, f *input.File, w *emit.Writer) error {
 	if err != nil || !slices.ContainsFunc(processes, func(p *jsonProcess) bool { return p.postponed }) {
 		return err
 	}
-	if info, err := os.Stat(f.Name); err != nil || !info.Mode().IsRegular() {
+	if f.IsPipe() {
 		return errRecordsFirst
 	}
 	return eachProcess(ctx, f, func(s *jsonscan.Stream) error {

@@ -23,10 +23,6 @@ var (
 		Name: "unknown_agents",
 		Help: "records name a GPU that the trace does not describe, and are shown on a GPU of their own; check that all files are of one run",
 	}
-	unknownName = event.Problem{
-		Name: "unknown_names",
-		Help: "kernels, calls or ranges are missing from the trace's tables of names, and are shown by number; record the run again",
-	}
 	unknownProcess = event.Problem{
 		Name: "unknown_processes",
 		Help: "records could belong to any of several processes, and are shown in a process of their own; keep each process's files apart",

@@ -287,7 +287,7 @@ func (s *sink) valid(text []byte) []byte {
 
 // numbered names something by its id because its table lacks it.
 func (s *sink) numbered(what string, id int64) []byte {
-	s.count(unknownName)
+	s.count(emit.Unnamed)
 	return strconv.AppendInt([]byte(what+" "), id, 10)
 }
 

@@ -1,11 +1,5 @@
 package perfetto
 
-import (
-	"encoding/binary"
-
-	"google.golang.org/protobuf/encoding/protowire"
-)
-
 // The fields of protos/perfetto.proto that the hot path writes by hand. Tests
 // read every output back through the generated types.
 const (
@@ -50,19 +44,3 @@ const (
 	clockBoottime = 6  // the trace's own clock
 	clockDelta    = 64 // private to a sequence
 )
-
-func appendTag(b []byte, field uint64, typ protowire.Type) []byte {
-	return binary.AppendUvarint(b, field<<3|uint64(typ))
-}
-
-func appendVarint(b []byte, field, v uint64) []byte {
-	return binary.AppendUvarint(appendTag(b, field, protowire.VarintType), v)
-}
-
-func appendFixed(b []byte, field, v uint64) []byte {
-	return binary.LittleEndian.AppendUint64(appendTag(b, field, protowire.Fixed64Type), v)
-}
-
-func appendBytes[T []byte | string](b []byte, field uint64, v T) []byte {
-	return append(binary.AppendUvarint(appendTag(b, field, protowire.BytesType), uint64(len(v))), v...)
-}

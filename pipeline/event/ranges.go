@@ -1,6 +1,10 @@
 package event
 
-import "strings"
+import (
+	"iter"
+	"regexp"
+	"strings"
+)
 
 // StepName returns a range's name without its trailing counter, so that
 // "ProfilerStep#12" and "ProfilerStep#13", or "batch 7" and "batch 8", are
@@ -19,3 +23,22 @@ func StepName(name string) string {
 func (e *Event) IsProfilerStep() bool {
 	return e.Kind == Range && strings.HasPrefix(e.Name, "ProfilerStep#")
 }
+
+// Traceparents yields the W3C traceparents in a range's text, each of which names
+// a request that the range works for: 00-<32 hex>-<16 hex>-<2 hex>.
+func Traceparents(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		const length = 55
+		if len(text) < length {
+			return
+		}
+		for _, found := range traceparent.FindAllString(text, -1) {
+			if len(found) == length && !yield(found) {
+				return
+			}
+		}
+	}
+}
+
+// traceparent takes in any further digits, which make it something else.
+var traceparent = regexp.MustCompile(`00-[[:xdigit:]]{32}-[[:xdigit:]]{16}-[[:xdigit:]]{2,}`)

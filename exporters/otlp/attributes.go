@@ -1,0 +1,228 @@
+package otlp
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/resource"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/wire"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+const (
+	attributeKey   = 1
+	attributeValue = 2
+	valueText      = 1
+	valueBool      = 2
+	valueInt       = 3
+	valueFloat     = 4
+)
+
+const (
+	maxNameChars = 80
+
+	// maxValueChars keeps a span far below any limit on a request. The longest
+	// kernel names are a few thousand characters.
+	maxValueChars = 32 << 10
+
+	maxCacheBytes = 4 << 20
+)
+
+func shorten(name string) string { return cmp.Or(human.Cut(wire.Valid(name), maxNameChars), "unnamed") }
+
+func clip(text string) string { return human.Cut(wire.Valid(text), maxValueChars) }
+
+// appendHead starts an attribute whose value will take n bytes.
+func appendHead(b []byte, field uint64, key string, n int) []byte {
+	b = wire.Head(b, field, 1+protowire.SizeBytes(len(key))+1+protowire.SizeBytes(n))
+	return wire.Head(wire.Bytes(b, attributeKey, key), attributeValue, n)
+}
+
+func appendText(b []byte, field uint64, key, text string) []byte {
+	text = clip(text)
+	return wire.Bytes(appendHead(b, field, key, 1+protowire.SizeBytes(len(text))), valueText, text)
+}
+
+func appendIntTo(b []byte, field uint64, key string, v int64) []byte {
+	return wire.Varint(appendHead(b, field, key, 1+protowire.SizeVarint(uint64(v))), valueInt, uint64(v))
+}
+
+func appendInt(b []byte, key string, v int64) []byte { return appendIntTo(b, spanAttribute, key, v) }
+
+func appendTrue(b []byte, key string) []byte {
+	return wire.Varint(appendHead(b, spanAttribute, key, 2), valueBool, 1)
+}
+
+// resourceOf encodes a process's resource. The standard variables have the last word.
+func resourceOf(p *event.Process) (b []byte) {
+	// Jaeger takes spans to be on one clock only if these say so: "ip" in its UI,
+	// the host in its newer API. Otherwise it warns of every kernel that outlasts
+	// its launch, or moves it.
+	attributes := []attribute.KeyValue{semconv.ServiceName("kernspan"), attribute.String("ip", cmp.Or(p.Host, "unknown"))}
+	if p.Host != "" {
+		attributes = append(attributes, semconv.HostName(p.Host))
+	} else {
+		attributes = append(attributes, semconv.HostID("unknown"))
+	}
+	if p.PID != 0 {
+		attributes = append(attributes, semconv.ProcessPIDKey.Int64(p.PID))
+	}
+	if p.Name != "" {
+		attributes = append(attributes, semconv.ProcessExecutableName(p.Name))
+	}
+	if p.Ranked {
+		attributes = append(attributes, attribute.Int("gpu.rank", p.Rank))
+	}
+	for _, kv := range resource.NewSchemaless(append(attributes, resource.Environment().Attributes()...)...).Attributes() {
+		if key := wire.Valid(string(kv.Key)); kv.Value.Type() == attribute.INT64 {
+			b = appendIntTo(b, resourceAttribute, key, kv.Value.AsInt64())
+		} else {
+			b = appendText(b, resourceAttribute, key, kv.Value.AsString())
+		}
+	}
+	return b
+}
+
+// A cache holds the encoded fields that many spans share.
+type cache struct {
+	names  map[kindName][]byte
+	tracks map[*event.Track][]byte
+	frames map[string][]byte
+	args   map[event.Args][]byte
+	keys   map[string]string
+	bytes  int
+}
+
+type kindName struct {
+	kind event.Kind
+	name string
+}
+
+// appendShared appends e's name, and its attributes that need no other event.
+func (c *cache) appendShared(b []byte, e *event.Event) []byte {
+	if c.names == nil || c.bytes > maxCacheBytes {
+		*c = cache{map[kindName][]byte{}, map[*event.Track][]byte{}, map[string][]byte{}, map[event.Args][]byte{}, map[string]string{}, 0}
+	}
+	name, ok := c.names[kindName{e.Kind, e.Name}]
+	if !ok {
+		name = c.charge(encodeName(e), e.Name)
+		c.names[kindName{e.Kind, strings.Clone(e.Name)}] = name
+	}
+	track, ok := c.tracks[e.Track]
+	if !ok {
+		track = c.charge(encodeTrack(e.Track), "")
+		c.tracks[e.Track] = track
+	}
+	args, ok := c.args[e.Args]
+	if !ok {
+		args = c.charge(c.appendArgs(nil, e.Args), string(e.Args))
+		c.args[event.Args(strings.Clone(string(e.Args)))] = args
+	}
+	b = c.appendArgs(append(append(append(b, name...), track...), args...), e.Extra)
+	if e.Frame == nil || e.Kind == event.Python {
+		return b
+	}
+	frame, ok := c.frames[e.Frame.Name]
+	if !ok {
+		frame = c.charge(encodeFrame(e.Frame.Name), e.Frame.Name)
+		c.frames[strings.Clone(e.Frame.Name)] = frame
+	}
+	return append(b, frame...)
+}
+
+func (c *cache) charge(encoded []byte, key string) []byte {
+	c.bytes += len(encoded) + len(key) + 64
+	return encoded
+}
+
+func encodeName(e *event.Event) []byte {
+	short := e.Name
+	switch e.Kind {
+	case event.Kernel:
+		short = human.KernelName(short)
+	case event.Range:
+		short = rangeName(short)
+	default:
+	}
+	short = shorten(short)
+	b := appendText(wire.Bytes(nil, spanName, short), spanAttribute, "gpu.kind", e.Kind.String())
+	if short != e.Name || e.Kind == event.Kernel {
+		b = appendText(b, spanAttribute, "gpu.name", e.Name)
+	}
+	return b
+}
+
+func encodeTrack(t *event.Track) (b []byte) {
+	text := func(key attribute.Key, value string) {
+		if value != "" {
+			b = appendText(b, spanAttribute, string(key), value)
+		}
+	}
+	if t.Kind == event.Thread {
+		b = appendInt(b, string(semconv.ThreadIDKey), t.ID)
+		text(semconv.ThreadNameKey, t.Name)
+	}
+	if d := t.Device; d != nil {
+		text(semconv.HwTypeKey, "gpu")
+		text(semconv.HwIDKey, "gpu"+strconv.Itoa(d.ID))
+		text(semconv.HwModelKey, d.Name)
+		text(semconv.HwVendorKey, d.Vendor)
+		text("gpu.stream.name", t.Name)
+	}
+	switch t.Kind {
+	case event.Stream:
+		b = appendInt(b, "gpu.stream.id", t.ID)
+	case event.Queue:
+		b = appendInt(b, "gpu.queue.id", t.ID)
+	default:
+	}
+	return b
+}
+
+// pythonFrame matches PyTorch's "train.py(21): step".
+var pythonFrame = regexp.MustCompile(`^(.+)\((\d{1,9})\): (.+)$`)
+
+func encodeFrame(name string) []byte {
+	m := pythonFrame.FindStringSubmatch(name)
+	if m == nil {
+		return appendText(nil, spanAttribute, string(semconv.CodeFunctionNameKey), name)
+	}
+	line, _ := strconv.ParseInt(m[2], 10, 64)
+	b := appendText(nil, spanAttribute, string(semconv.CodeFunctionNameKey), m[3])
+	b = appendText(b, spanAttribute, string(semconv.CodeFilePathKey), m[1])
+	return appendInt(b, string(semconv.CodeLineNumberKey), line)
+}
+
+func (c *cache) appendArgs(b []byte, args event.Args) []byte {
+	for a := range args.All() {
+		key, ok := c.keys[a.Key]
+		if !ok {
+			key = argKey(a.Key)
+			c.keys[strings.Clone(a.Key)], c.bytes = key, c.bytes+2*len(a.Key)+64
+		}
+		switch a.Type {
+		case event.Int:
+			b = appendInt(b, key, a.Int)
+		case event.Float:
+			b = wire.Fixed64(appendHead(b, spanAttribute, key, 9), valueFloat, math.Float64bits(a.Float))
+		default:
+			b = appendText(b, spanAttribute, key, a.Text)
+		}
+	}
+	return b
+}
+
+// argKey turns "registers per thread" into "gpu.arg.registers_per_thread".
+func argKey(key string) string {
+	words := strings.FieldsFunc(strings.ToLower(key), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return "gpu.arg." + human.Cut(strings.Join(words, "_"), maxNameChars)
+}

@@ -1,0 +1,218 @@
+package otlp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kernspan/kernspan/internal/human"
+)
+
+// A client makes single attempts, through OpenTelemetry's own clients. Their
+// retrying is off: it ends after the time meant for one attempt, however long
+// the endpoint asked us to wait.
+type client struct {
+	otlptrace.Client
+	endpoint string
+	inFlight int
+	decodes  bool // it reads the message's fields, rather than pass its bytes on
+	secrets  []string
+}
+
+// An outcome is the answer to one attempt.
+type outcome struct {
+	err      error
+	retry    bool
+	after    time.Duration // as the endpoint asked
+	rejected int64
+	remark   string
+}
+
+// setting returns a standard variable. Its form for traces wins.
+func setting(name string) string {
+	return strings.TrimSpace(cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name)))
+}
+
+func newClient(ctx context.Context, d *Delivery) (*client, error) {
+	if d.SpanExporter != nil {
+		return &client{Client: sdkClient{d.SpanExporter}, endpoint: fmt.Sprintf("%T", d.SpanExporter), inFlight: 1, decodes: true}, nil
+	}
+	protocol := cmp.Or(d.Protocol, setting("PROTOCOL"))
+	address := cmp.Or(d.Endpoint, setting("ENDPOINT"), defaultEndpoint(protocol))
+	endpoint, err := parseEndpoint(address)
+	if err != nil {
+		return nil, err
+	}
+	if protocol == "" && endpoint.Port() == "4317" {
+		protocol = "grpc"
+	}
+	// The clients read a full URL in the environment by the standard's own rules.
+	explicit := d.Endpoint != "" || !strings.Contains(setting("ENDPOINT"), "://")
+	if endpoint.Path == "" || endpoint.Path == "/" {
+		endpoint.Path = "/v1/traces"
+	}
+
+	c := &client{endpoint: endpoint.Scheme + "://" + endpoint.Host, inFlight: inFlight, secrets: headerValues()}
+	switch protocol {
+	case "grpc":
+		options := []otlptracegrpc.Option{otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{})}
+		if explicit {
+			options = append(options, otlptracegrpc.WithEndpointURL(endpoint.String()))
+		}
+		c.Client = otlptracegrpc.NewClient(options...)
+	case "", "http/protobuf", "http/json":
+		encoding := otlptracehttp.EncodingProtobuf
+		if c.decodes = protocol == "http/json"; c.decodes {
+			encoding = otlptracehttp.EncodingJSON
+		}
+		options := []otlptracehttp.Option{otlptracehttp.WithRetry(otlptracehttp.RetryConfig{}), otlptracehttp.WithEncoding(encoding)}
+		if explicit {
+			options = append(options, otlptracehttp.WithEndpointURL(endpoint.String()))
+		}
+		c.Client = otlptracehttp.NewClient(options...)
+	default:
+		return nil, fmt.Errorf("unknown OTLP protocol %q: use http/protobuf, http/json or grpc", protocol)
+	}
+	if err := cmp.Or(checkCertificates(), c.Start(ctx)); err != nil {
+		return nil, fmt.Errorf("set up OTLP to %s: %w", c.endpoint, err)
+	}
+	return c, nil
+}
+
+func defaultEndpoint(protocol string) string {
+	if protocol == "grpc" {
+		return "http://localhost:4317"
+	}
+	return "http://localhost:4318"
+}
+
+// parseEndpoint takes a bare host:port for TLS, as the standard does, unless it
+// is on this machine or the environment says it is insecure.
+func parseEndpoint(address string) (*url.URL, error) {
+	bare := !strings.Contains(address, "://")
+	if bare {
+		address = "https://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" && u.Scheme != "unix" || !slices.Contains([]string{"http", "https", "unix"}, u.Scheme) {
+		return nil, errors.New("the OTLP endpoint is no URL like http://localhost:4318") // it may hold a password
+	}
+	local := slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, u.Hostname()) && setting("CERTIFICATE") == ""
+	if bare && (local || strings.EqualFold(setting("INSECURE"), "true")) {
+		u.Scheme = "http"
+	}
+	return u, nil
+}
+
+// checkCertificates fails where the clients would only log, and carry on without.
+func checkCertificates() error {
+	if path := setting("CERTIFICATE"); path != "" {
+		if _, err := os.ReadFile(path); err != nil {
+			return fmt.Errorf("OTEL_EXPORTER_OTLP_CERTIFICATE: %w", err)
+		}
+	}
+	if cert, key := setting("CLIENT_CERTIFICATE"), setting("CLIENT_KEY"); cert != "" || key != "" {
+		if _, err := tls.LoadX509KeyPair(cert, key); err != nil {
+			return fmt.Errorf("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY: %w", err)
+		}
+	}
+	return nil
+}
+
+// headerValues returns what must never be shown, longest first: an endpoint may
+// quote a credential, or just its token, in its refusal.
+func headerValues() (values []string) {
+	for header := range strings.SplitSeq(setting("HEADERS"), ",") {
+		_, value, _ := strings.Cut(header, "=")
+		decoded, _ := url.PathUnescape(value)
+		values = append(append(values, strings.TrimSpace(value), strings.TrimSpace(decoded)), strings.Fields(decoded)...)
+	}
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	return slices.DeleteFunc(values, func(v string) bool { return v == "" })
+}
+
+func (c *client) redact(message string) string {
+	for _, secret := range c.secrets {
+		message = strings.ReplaceAll(message, secret, "***")
+	}
+	return human.Cut(strings.Join(strings.Fields(message), " "), 400)
+}
+
+func (c *client) stop() { _ = c.Stop(context.Background()) } // all requests have been answered
+
+// upload sends an encoded ResourceSpans message.
+func (c *client) upload(ctx context.Context, message []byte) outcome {
+	spans := new(tracepb.ResourceSpans)
+	if !c.decodes {
+		spans.ProtoReflect().SetUnknown(message) // marshalled as it is
+	} else if err := proto.Unmarshal(message, spans); err != nil {
+		return outcome{err: err}
+	}
+	return classify(c.UploadTraces(ctx, []*tracepb.ResourceSpans{spans}))
+}
+
+// classify applies the OTLP specification's rules on what to retry.
+func classify(err error) outcome {
+	if err == nil {
+		return outcome{}
+	}
+	if rejected, ok := errorField(err, "RejectedItems"); ok {
+		return outcome{rejected: rejected, remark: err.Error()}
+	}
+	if after, ok := errorField(err, "throttle"); ok { // 429, 502, 503, 504, or the connection
+		return outcome{err: err, retry: true, after: time.Duration(after)}
+	}
+	s, ok := status.FromError(err)
+	if !ok {
+		return outcome{err: err, retry: errors.Is(err, context.DeadlineExceeded)}
+	}
+	o := outcome{err: err, retry: slices.Contains(retryable, s.Code())}
+	for _, detail := range s.Details() {
+		if info, ok := detail.(*errdetails.RetryInfo); ok {
+			o.after, o.retry = info.GetRetryDelay().AsDuration(), o.retry || s.Code() == codes.ResourceExhausted
+		}
+	}
+	return o
+}
+
+var retryable = []codes.Code{
+	codes.Canceled, codes.DeadlineExceeded, codes.Aborted, codes.OutOfRange, codes.Unavailable, codes.DataLoss,
+}
+
+// errorField finds an integer field in err or an error that it wraps. The clients
+// give partial successes and Retry-After only in types that they do not export.
+// Should those change, the request counts as failed and its spans are saved.
+func errorField(err error, name string) (int64, bool) {
+	if v := reflect.ValueOf(err); v.Kind() == reflect.Struct {
+		if f := v.FieldByName(name); f.IsValid() && f.CanInt() {
+			return f.Int(), true
+		}
+	}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, inner := range joined.Unwrap() {
+			if n, ok := errorField(inner, name); ok {
+				return n, true
+			}
+		}
+	} else if inner := errors.Unwrap(err); inner != nil {
+		return errorField(inner, name)
+	}
+	return 0, false
+}

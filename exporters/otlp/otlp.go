@@ -1,0 +1,133 @@
+// Package otlp exports a trace as OpenTelemetry spans, to a file of JSON lines or
+// to an endpoint.
+//
+// A span's parent is its event's: range → operator → launch → kernel. Each step
+// or top-level range is a trace, and the rest is grouped by the second. No span
+// is ever missing its parent, times are never moved against each other, and ids
+// derive from the content, so the same input gives the same spans.
+package otlp
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// Detail says which events become spans.
+type Detail int
+
+// The levels of detail.
+const (
+	// Kernels is ranges, GPU work, the calls and operators that launched it, and
+	// calls that failed.
+	Kernels Detail = iota
+	// Summary is one span for each range, with the totals of its GPU work.
+	Summary
+	// All is every event.
+	All
+)
+
+// MinSpans is the smallest useful [Config.MaxSpans], and smaller ones count as it.
+const MinSpans = 8
+
+const defaultMaxSpans = 5000
+
+// Config says what spans to make. Its zero value is the default.
+type Config struct {
+	Detail Detail
+
+	// MaxSpans bounds the spans of one trace; the default is 5,000. A trace of our
+	// own continues in a linked one. In someone else's, the rest is folded into
+	// spans that hold its totals.
+	MaxSpans int
+
+	// Parent, if valid, is the parent of all work that no range ties to a request.
+	Parent trace.SpanContext
+
+	// Sample, if between 0 and 1, is the share of traces to keep.
+	Sample float64
+
+	// SlowerThan, if set, keeps only the traces that last this long, from the start
+	// of their range to the end of its GPU work.
+	SlowerThan time.Duration
+
+	// EndAt, if set, shifts all times so that the trace ends then.
+	EndAt time.Time
+
+	// Anchor is otherwise the end of the processes that have no wall clock. The
+	// default is the time their input was saved, which makes the result repeatable.
+	Anchor time.Time
+}
+
+// A Destination is where spans go: a [File] or a [Sender].
+type Destination interface {
+	// take keeps nothing of r.
+	take(ctx context.Context, r *request) error
+	requestBytes() int
+}
+
+// An Exporter turns events into spans. It is a pipeline.Exporter.
+type Exporter struct {
+	to     Destination
+	config Config
+	result Result
+}
+
+// A Result says what an [Exporter] made.
+type Result struct {
+	Spans, Traces int64
+
+	// TraceIDs holds the first few traces, for a user to look up.
+	TraceIDs []trace.TraceID
+
+	// Start is the earliest time of the trace as exported.
+	Start time.Time
+
+	// Anchored says that the times are made up, because there was no wall clock.
+	Anchored bool
+}
+
+// NewExporter returns an Exporter that gives its spans to a destination.
+func NewExporter(to Destination, config Config) *Exporter {
+	if config.MaxSpans == 0 {
+		config.MaxSpans = defaultMaxSpans
+	}
+	config.MaxSpans = max(config.MaxSpans, MinSpans)
+	return &Exporter{to: to, config: config}
+}
+
+// Result is complete once Export has returned.
+func (x *Exporter) Result() Result { return x.result }
+
+// Export makes the spans of the whole trace.
+func (x *Exporter) Export(ctx context.Context, t *event.Trace, batches iter.Seq[*event.Batch]) error {
+	out := &outbox{ctx: ctx, to: x.to, result: &x.result}
+	clock, seeds := newClock(t, &x.config), seeds{}
+	x.result.Start, x.result.Anchored = clock.start(), clock.anchored
+	assemblers := map[*event.Process]*assembler{}
+	for b := range batches {
+		a := assemblers[b.Process]
+		if a == nil {
+			a = newAssembler(&x.config, len(t.Processes), b.Process, seeds.next(b.Process), newEncoder(b.Process, clock.shift(b.Process), out))
+			assemblers[b.Process] = a
+		}
+		for i := range b.Events {
+			a.add(&b.Events[i])
+		}
+		if a.watermark = b.Watermark; b.Last {
+			a.finish()
+			delete(assemblers, b.Process)
+		}
+		if out.err != nil {
+			return out.err
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	return out.close(t.Problems.List())
+}

@@ -1,0 +1,94 @@
+package otlp
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/kernspan/kernspan/internal/wire"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// maxRequestBytes is far under gRPC's usual limit of 4 MiB, which counts bytes
+// before compression.
+const maxRequestBytes = 1 << 20
+
+const maxTraceIDs = 5
+
+// A request is spans of one resource and scope that travel together: one line of
+// a file, or one call to an endpoint. Its parts are encoded messages.
+type request struct {
+	resource, scope []byte
+	spans           []byte // each as a field of ScopeSpans
+	count           int64
+}
+
+func (r *request) fits(span []byte, limit int) bool {
+	return r.count == 0 || len(r.resource)+len(r.spans)+len(span) < limit
+}
+
+func (r *request) add(span []byte) {
+	r.spans = wire.Bytes(r.spans, scopeSpansSpan, span)
+	r.count++
+}
+
+// appendTo appends r as a ResourceSpans message.
+func (r *request) appendTo(b []byte) []byte {
+	b = wire.Bytes(b, resourceSpansResource, r.resource)
+	b = wire.Head(b, resourceSpansScope, 1+protowire.SizeBytes(len(r.scope))+len(r.spans))
+	return append(wire.Bytes(b, scopeSpansScope, r.scope), r.spans...)
+}
+
+// An outbox passes the requests of all processes to the destination. It stays one
+// behind, so that the last can carry the run's problem counters.
+type outbox struct {
+	ctx    context.Context
+	to     Destination
+	result *Result
+	last   request
+	err    error
+
+	countedParent bool
+}
+
+// put takes the spans out of r.
+func (o *outbox) put(r *request) {
+	if r.count == 0 {
+		return
+	}
+	o.deliver(nil)
+	o.result.Spans += r.count
+	o.last, *r = *r, request{resource: r.resource, spans: o.last.spans[:0]}
+}
+
+func (o *outbox) deliver(problems []event.ProblemCount) {
+	if o.last.count == 0 || o.err != nil {
+		return
+	}
+	o.last.scope = wire.Bytes(nil, scopeName, "kernspan")
+	for _, p := range problems {
+		o.last.scope = appendIntTo(o.last.scope, scopeAttribute, "kernspan.problem."+p.Name, p.Count)
+	}
+	o.err = o.to.take(o.ctx, &o.last)
+}
+
+func (o *outbox) close(problems []event.ProblemCount) error {
+	o.deliver(problems)
+	return o.err
+}
+
+func (o *outbox) countTrace(id trace.TraceID) {
+	if o.result.Traces++; len(o.result.TraceIDs) < maxTraceIDs {
+		o.result.TraceIDs = append(o.result.TraceIDs, id)
+	}
+}
+
+// countForeign counts someone else's trace. The whole run's parent counts once,
+// however many processes add to it.
+func (o *outbox) countForeign(id trace.TraceID, ofRun bool) {
+	if !ofRun || !o.countedParent {
+		o.countTrace(id)
+	}
+	o.countedParent = o.countedParent || ofRun
+}

@@ -1,0 +1,213 @@
+package otlp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+)
+
+const (
+	inFlight       = 4
+	defaultTimeout = 30 * time.Second
+	firstBackoff   = 100 * time.Millisecond
+	maxBackoff     = 5 * time.Second
+)
+
+// Delivery says where and how a [Sender] sends. What it leaves open is taken from
+// the standard OTEL_EXPORTER_OTLP_* variables, as are headers, TLS and compression.
+type Delivery struct {
+	// Endpoint is a URL such as http://localhost:4318. Over HTTP, one with no path
+	// gains /v1/traces.
+	Endpoint string
+
+	// Protocol is "http/protobuf", "http/json" or "grpc". If the environment names
+	// none either, it is gRPC for port 4317 and otherwise protobuf over HTTP.
+	Protocol string
+
+	// SpanExporter, if set, gets the spans in place of an endpoint, one call at a
+	// time. Its errors are final, and the caller shuts it down.
+	SpanExporter sdktrace.SpanExporter
+
+	// Timeout is how long a request is retried. The default is 30 seconds.
+	Timeout time.Duration
+
+	// BytesPerSecond, if set, limits the rate, counted before compression.
+	BytesPerSecond int64
+
+	// Undelivered gets the spans that could not be sent, as a [File] writes them.
+	// If it is nil they are lost, and counted so.
+	Undelivered io.Writer
+}
+
+// A Report accounts for every span that a [Sender] was given.
+type Report struct {
+	Delivered int64
+	Rejected  int64 // by an endpoint that took the rest of their request
+	Saved     int64 // to Delivery.Undelivered
+	Lost      int64 // neither sent nor saved
+
+	// Endpoint says where they went. Cause is the first failure, and Remark the
+	// first message that came with a success. None holds a header's value.
+	Endpoint, Cause, Remark string
+}
+
+// A Sender delivers spans, a few requests at a time. It makes its exporter wait
+// rather than drop anything, and an endpoint's failure is never an error of the
+// exporter's: it shows in the [Report]. It is a [Destination].
+type Sender struct {
+	delivery Delivery
+	client   *client
+	slots    chan struct{}
+	sending  sync.WaitGroup
+	stopping sync.Once
+
+	mu          sync.Mutex
+	report      Report
+	undelivered *File
+	saveErr     error
+	nextSend    time.Time // by the rate, and by what the endpoint asked for
+	lastSuccess time.Time
+	deadUntil   time.Time
+}
+
+// NewSender checks the settings. It does not reach for the endpoint yet.
+func NewSender(ctx context.Context, d Delivery) (*Sender, error) {
+	d.Timeout = cmp.Or(d.Timeout, defaultTimeout)
+	client, err := newClient(ctx, &d)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sender{delivery: d, client: client, slots: make(chan struct{}, client.inFlight), report: Report{Endpoint: client.endpoint}}
+	if d.Undelivered != nil {
+		s.undelivered = NewFile(d.Undelivered)
+	}
+	return s, nil
+}
+
+// Close waits for the requests under way. It fails only if spans could not be saved.
+func (s *Sender) Close() (Report, error) {
+	s.sending.Wait()
+	s.stopping.Do(s.client.stop)
+	return s.report, s.saveErr
+}
+
+func (s *Sender) requestBytes() int {
+	if rate := s.delivery.BytesPerSecond; rate > 0 { // so that no second sees a burst
+		return int(min(rate/4+1, maxRequestBytes))
+	}
+	return maxRequestBytes
+}
+
+func (s *Sender) take(ctx context.Context, r *request) error {
+	select {
+	case s.slots <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	message, count := r.appendTo(nil), r.count
+	s.sending.Go(func() {
+		s.account(message, count, s.deliver(ctx, message))
+		<-s.slots
+	})
+	return nil
+}
+
+// deliver sends one request until it is answered for good or its time is up.
+func (s *Sender) deliver(ctx context.Context, message []byte) outcome {
+	s.mu.Lock()
+	dead := time.Now().Before(s.deadUntil)
+	s.mu.Unlock()
+	if dead {
+		return outcome{err: errors.New("the endpoint is down")}
+	}
+	if err := sleep(ctx, s.turn(len(message))); err != nil {
+		return outcome{err: err}
+	}
+
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, s.delivery.Timeout)
+	defer cancel()
+	deadline, _ := ctx.Deadline()
+	var last outcome
+	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		o := s.client.upload(ctx, message)
+		if o.err == nil || !o.retry && ctx.Err() == nil {
+			return o
+		}
+		if last.err == nil || ctx.Err() == nil { // an attempt that we cut short explains less
+			last = o
+		}
+		s.pause(o.after)
+		wait := max(o.after, backoff/2+rand.N(backoff), s.turn(len(message)))
+		if o.after > time.Until(deadline) || sleep(ctx, wait) != nil {
+			s.giveUp(began, o.after)
+			return outcome{err: fmt.Errorf("not delivered within %v: %w", s.delivery.Timeout, last.err)}
+		}
+	}
+}
+
+// turn books the sending of n bytes, and returns how long that has to wait.
+func (s *Sender) turn(n int) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wait := min(max(time.Until(s.nextSend), 0), s.delivery.Timeout)
+	if rate := s.delivery.BytesPerSecond; rate > 0 {
+		wait = max(time.Until(s.nextSend), 0)
+		s.nextSend = time.Now().Add(wait + time.Duration(float64(n)/float64(rate)*float64(time.Second)))
+	}
+	return wait
+}
+
+// pause holds back new requests too while the endpoint has asked for quiet.
+func (s *Sender) pause(d time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if until := time.Now().Add(d); d <= s.delivery.Timeout && until.After(s.nextSend) {
+		s.nextSend = until
+	}
+}
+
+// giveUp takes the endpoint for dead if nothing got through since began. For a
+// while requests are then saved at once, rather than each waiting out its time.
+func (s *Sender) giveUp(began time.Time, asked time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lastSuccess.Before(began) || asked > s.delivery.Timeout {
+		s.deadUntil = time.Now().Add(max(s.delivery.Timeout, defaultTimeout, asked))
+	}
+}
+
+func (s *Sender) account(message []byte, count int64, o outcome) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := &s.report
+	if o.err == nil {
+		rejected := min(max(o.rejected, 0), count)
+		r.Delivered, r.Rejected, s.lastSuccess = r.Delivered+count-rejected, r.Rejected+rejected, time.Now()
+		r.Remark = cmp.Or(r.Remark, s.client.redact(o.remark))
+		return
+	}
+	r.Cause = cmp.Or(r.Cause, s.client.redact(o.err.Error()))
+	if s.undelivered != nil && s.saveErr == nil {
+		if s.saveErr = s.undelivered.write(message); s.saveErr == nil {
+			r.Saved += count
+			return
+		}
+	}
+	r.Lost += count
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}

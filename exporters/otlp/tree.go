@@ -1,0 +1,228 @@
+package otlp
+
+import (
+	"fmt"
+	"math"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// A tree is a root span with all that is under it. It is a trace of our own, in
+// as many parts as it takes, or else one part that hangs in someone else's trace.
+type tree struct {
+	key        key
+	name       string
+	root       trace.SpanID
+	current    *part // nil if the tree is not sampled
+	parts      int
+	holds      int // nodes that may still get children
+	forRequest bool
+
+	host  *foreign
+	above trace.SpanContext // the span in host that it hangs from
+	folds folds
+}
+
+// A part is the spans of a tree that share a trace id.
+type part struct {
+	tree  *tree
+	id    trace.TraceID
+	spans int // written or promised
+	holds int // its nodes, and its being the tree's current part
+
+	root       *root // if that is no event's span
+	start, end event.Time
+
+	// Until a part is known to be slow enough to keep, its spans wait.
+	kept    bool
+	waiting [][]byte
+}
+
+// A root is a span that is made up to stand above others, and covers them.
+type root struct {
+	id, parent trace.SpanID
+	name       string
+	links      []trace.SpanContext
+	totals     *totals
+}
+
+// plant starts a tree, under parent if that is valid, and returns its root.
+func (a *assembler) plant(k key, name string, parent trace.SpanContext, start event.Time) *node {
+	if !parent.IsValid() {
+		return a.plantOwn(k, name, sampled(a.seed.trace(k), a.Sample), start)
+	}
+	n := a.plantOwn(k, name, false, start)
+	if !a.wants(parent) {
+		return n
+	}
+	t := n.tree
+	t.host, t.above = a.foreign.join(parent, k), parent
+	t.current = a.newPart(t, parent.TraceID())
+	if n.folded = !t.host.hasRoom(1); !n.folded {
+		n.part, n.parent = t.current, parent.SpanID()
+		n.part.take(1)
+	}
+	return n
+}
+
+func (a *assembler) plantOwn(k key, name string, keep bool, start event.Time) *node {
+	n := &node{id: a.seed.span(k), origin: start}
+	if n.tree = (&tree{key: k, name: name, root: n.id}); keep {
+		n.tree.current = a.newPart(n.tree, a.seed.trace(k))
+		n.part = n.tree.current
+		n.part.take(1)
+	}
+	return n
+}
+
+// wants reports whether spans may be added under someone else's parent.
+func (a *assembler) wants(parent trace.SpanContext) bool {
+	return parent.IsSampled() && sampled(parent.TraceID(), a.Sample)
+}
+
+func (a *assembler) newPart(t *tree, id trace.TraceID) *part {
+	t.parts++
+	p := &part{tree: t, id: id, holds: 1, start: math.MaxInt64}
+	if a.SlowerThan <= 0 {
+		a.keep(p)
+	}
+	return p
+}
+
+func (p *part) take(spans int) {
+	if p.spans += spans; p.tree.host != nil {
+		p.tree.host.spans += spans
+	}
+}
+
+// attach places n, the span of e, under parent, in a part with room for need
+// spans.
+func (a *assembler) attach(n *node, e *event.Event, parent *node, need int) {
+	t := parent.tree
+	n.event, n.tree, n.id, n.origin = e.ID, t, a.seed.span(keyOf(e.ID, 0)), parent.origin
+	if parent == a.group {
+		n.origin = e.Start
+	}
+	switch {
+	case t.current == nil:
+		return
+	case t.host != nil && (parent.folded || !t.host.hasRoom(need)):
+		n.folded = true
+		return
+	case t.host == nil && t.current.spans+min(need, a.MaxSpans-1) > a.MaxSpans && t.current.spans > 1,
+		t.host == nil && t.current.spans == a.MaxSpans:
+		a.continueTree(t, e)
+	}
+	n.part, n.parent = t.current, parent.id
+	if n.part.take(1); parent.part != n.part {
+		if n.parent = n.part.root.id; parent.id != t.root {
+			n.links = []trace.SpanContext{parent.context()}
+		}
+	}
+}
+
+// continueTree starts the next part of a full trace, because of e.
+func (a *assembler) continueTree(t *tree, e *event.Event) {
+	full, k := t.current, keyOf(e.ID, variantPart+t.parts)
+	first := trace.NewSpanContext(trace.SpanContextConfig{TraceID: a.seed.trace(t.key), SpanID: t.root})
+	t.current = a.newPart(t, a.seed.trace(k))
+	t.current.root = &root{id: a.seed.span(k), name: fmt.Sprintf("%s (part %d)", t.name, t.parts), links: []trace.SpanContext{first}}
+	if t.current.take(1); full.kept {
+		a.keep(t.current)
+	}
+	a.releasePart(full)
+}
+
+// reserve keeps room beside a call for its work, which may come much later.
+func (a *assembler) reserve(call *node, spans int) {
+	if call.part != nil {
+		call.reserved = min(spans, a.MaxSpans-call.part.spans)
+		call.part.take(call.reserved)
+	}
+}
+
+// attachToCall places GPU work under its call. A graph launch with more work than
+// a trace holds is repeated in the next part.
+func (a *assembler) attachToCall(n *node, e *event.Event, call *node) {
+	t := call.tree
+	if call.part == nil || call.reserved == 0 && (t.host != nil || call.owed == 0) {
+		a.attach(n, e, call, 1)
+		return
+	}
+	if call.reserved == 0 {
+		earlier := call.context()
+		a.continueTree(t, e)
+		a.releasePart(call.part)
+		call.part, call.parent, call.links = t.current, t.current.root.id, []trace.SpanContext{earlier}
+		call.id = a.seed.span(keyOf(call.event, variantPart+t.parts))
+		call.part.holds++
+		call.part.take(1)
+		a.write(call, e.Parent)
+		a.reserve(call, call.owed)
+	}
+	call.reserved--
+	*n = node{event: e.ID, tree: t, part: call.part, id: a.seed.span(keyOf(e.ID, 0)), parent: call.id, origin: call.origin}
+}
+
+// note accounts for e, which is n's event or lies under n.
+func (a *assembler) note(n *node, e *event.Event) {
+	p := n.part
+	if n.folded {
+		p = n.tree.current
+		n.tree.folds.add(e)
+	}
+	if p == nil {
+		return
+	}
+	p.start, p.end = min(p.start, e.Start), max(p.end, e.End)
+	if !p.kept && e.End-n.origin >= event.Time(a.SlowerThan) {
+		a.keep(p)
+	}
+}
+
+func (a *assembler) keep(p *part) {
+	if p.kept {
+		return
+	}
+	if p.kept = true; p.tree.host == nil {
+		a.enc.out.countTrace(p.id)
+	} else {
+		a.countForeign(p.tree.host)
+	}
+	for _, span := range p.waiting {
+		a.enc.add(span)
+	}
+	p.waiting = nil
+}
+
+func (a *assembler) send(p *part, span []byte) {
+	if p.kept {
+		a.enc.add(span)
+	} else {
+		p.waiting = append(p.waiting, append([]byte(nil), span...))
+	}
+}
+
+func (a *assembler) releasePart(p *part) {
+	if p == nil {
+		return
+	}
+	if p.holds--; p.holds == 0 && p.kept && p.root != nil {
+		a.enc.add(a.enc.root(p, a.Detail == Summary))
+	}
+}
+
+func (a *assembler) closeTree(t *tree) {
+	p := t.current
+	if a.releasePart(p); t.host == nil {
+		return
+	}
+	if p.kept {
+		t.host.fold(t.above, &t.folds)
+	} else {
+		t.host.spans -= p.spans
+	}
+	a.leaveForeign(t.host)
+}
