@@ -40,6 +40,9 @@ func (f *finder) file(ctx context.Context, name string, named bool) error {
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w", name, unreadable(err)))
 	}
 	format, err := recognise(file)
+	if format == spanLines && !named { // most likely our own output
+		err = errUnknown
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name, err)
 	}
@@ -51,7 +54,7 @@ func (f *finder) file(ctx context.Context, name string, named bool) error {
 // add takes in a run of one file, unless a better file of that run is known.
 func (f *finder) add(r *run, path string) {
 	stem := path
-	if r.format != kinetoJSON {
+	if r.format > kinetoJSON {
 		stem = rocm.Run(path)
 	} else if !r.named {
 		stem = unpackedName(path)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"strings"
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
@@ -21,7 +22,8 @@ import (
 type format int
 
 const (
-	kinetoJSON format = iota + 1
+	spanLines format = iota + 1 // OTLP/JSON, which is no source of events
+	kinetoJSON
 	rocprofCSV
 	rocprofJSON
 	database
@@ -35,6 +37,8 @@ var (
 	errOtherDatabase = errors.New("this SQLite database is neither rocprofv3's nor Nsight Systems'; " + known)
 )
 
+var spanLinesStart = regexp.MustCompile(`^\s*\{\s*"resourceSpans"`)
+
 // recognise tells f's format, or else what it is and what to do about it.
 func recognise(f *input.File) (format, error) {
 	starts := func(magic string) bool { return bytes.HasPrefix(f.Head, []byte(magic)) }
@@ -43,6 +47,8 @@ func recognise(f *input.File) (format, error) {
 		return 0, errEmpty
 	case sqlite.Is(f.Head):
 		return database, nil
+	case spanLinesStart.Match(f.Head):
+		return spanLines, nil
 	case rocm.IsJSON(f.Head):
 		return rocprofJSON, nil
 	case kineto.Is(f.Head):
@@ -72,6 +78,8 @@ func unreadable(err error) error {
 
 func (r *run) read(ctx context.Context, w *emit.Writer) error {
 	switch f := r.files[0]; r.format {
+	case spanLines:
+		return errors.New("these are finished OTLP spans and no trace; send them, on their own, with `kernspan convert FILE --otlp`")
 	case kinetoJSON:
 		return kineto.Read(ctx, f, w)
 	case rocprofCSV:

@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
@@ -63,6 +65,30 @@ func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *eve
 		}
 		if err := w.Flush(); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// HoldsSpans reports whether the inputs are all OTLP/JSON lines. Those are finished
+// spans, which Read refuses and [Files.EachSpanFile] opens.
+func (f *Files) HoldsSpans() bool {
+	return len(f.runs) > 0 && !slices.ContainsFunc(f.runs, func(r *run) bool { return r.format != spanLines })
+}
+
+// EachSpanFile calls read with the content of each file of OTLP/JSON lines, and
+// adds the file's name to its error.
+func (f *Files) EachSpanFile(ctx context.Context, read func(io.Reader) error) error {
+	for _, r := range f.runs {
+		if r.format != spanLines {
+			continue
+		}
+		content, err := r.files[0].Open(ctx)
+		if err == nil {
+			err = errors.Join(read(content), content.Close())
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.files[0].Name, err)
 		}
 	}
 	return nil

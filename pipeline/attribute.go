@@ -8,15 +8,17 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-// attribute gives every event from in its id and its parents, sends it to all of
-// outs, and closes them when in is closed.
-func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, problems *event.Problems) error {
+// attribute gives every event from in its id and its parents, sends what the
+// filter keeps to all of outs, and closes them when in is closed.
+func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace *event.Trace, filter *Filter) error {
 	attributors := map[*event.Process]*attributor{}
 	for b := range receive(ctx, in) {
 		a := attributors[b.Process]
 		if a == nil {
-			a = newAttributor(problems)
-			attributors[b.Process] = a
+			a = newAttributor(&trace.Problems)
+			if attributors[b.Process] = a; *filter != (Filter{}) {
+				a.sieve = newSieve(filter, trace.Start)
+			}
 		}
 		out := newBatch(b.Process)
 		a.out = out.Events
@@ -26,6 +28,9 @@ func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, proble
 		if b.Last {
 			a.finish()
 			delete(attributors, b.Process)
+		}
+		if a.sieve != nil {
+			a.out = a.sieve.sift(a.out)
 		}
 		out.Events, out.Watermark, out.Last = a.out, b.Watermark, b.Last
 		if err := out.send(ctx, outs...); err != nil {
@@ -53,6 +58,7 @@ type attributor struct {
 	inFlight map[event.Correlation]*scope
 	ranges   minheap.Heap[*scope] // open ones, by end
 	helpers  helpers
+	sieve    *sieve // nil if all is kept
 }
 
 // A scope is the lasting copy of an event that others have as their parent.

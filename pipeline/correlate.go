@@ -21,6 +21,7 @@ func joinable(e *event.Event) bool {
 type correlator struct {
 	problems  *event.Problems
 	anyCalls  bool // in the whole process
+	selector  *selector
 	release   func(e *event.Event, due event.Time)
 	outermost map[*event.Track]*nest
 
@@ -38,8 +39,8 @@ type nest struct {
 
 // newCorrelator returns a correlator that releases each event with the time at
 // which it is due: its start, but never before its owner's.
-func newCorrelator(anyCalls bool, problems *event.Problems, release func(*event.Event, event.Time)) *correlator {
-	return &correlator{anyCalls: anyCalls, problems: problems, release: release, outermost: map[*event.Track]*nest{}}
+func newCorrelator(anyCalls bool, s *selector, problems *event.Problems, release func(*event.Event, event.Time)) *correlator {
+	return &correlator{anyCalls: anyCalls, selector: s, problems: problems, release: release, outermost: map[*event.Track]*nest{}}
 }
 
 func (c *correlator) add(e *event.Event) {
@@ -78,17 +79,22 @@ func (c *correlator) call(e *event.Event) {
 	}
 }
 
+// join ties e to its owner, unless the filter is going to drop it.
 func (c *correlator) join(e *event.Event) {
 	owner, due := c.owner, e.Start
-	if e.Ancestor = 0; owner != nil {
-		e.Ancestor, due = owner.Correlation, max(due, owner.Start)
-		owner.Joined++
+	linked := e.Kind.IsWork() && owner != nil && owner.Kind == event.Call
+	if linked && e.Start < owner.Start {
+		c.problems.Add(beforeLaunch, 1, "")
+	} else if !linked && e.Kind.IsWork() {
+		c.problems.Add(c.whyUnlinked(e), 1, "")
 	}
-	if e.Kind.IsWork() {
-		if owner != nil && owner.Kind == event.Call {
-			c.link(e, owner)
-		} else {
-			c.problems.Add(c.whyUnlinked(e), 1, "")
+	if e.Ancestor = 0; owner != nil {
+		if due = max(due, owner.Start); c.selector.selects(e) {
+			e.Ancestor = owner.Correlation
+			if owner.Joined++; linked {
+				owner.Fanout++
+				c.inherit(e, owner)
+			}
 		}
 	}
 	c.release(e, due)
@@ -101,10 +107,7 @@ var launchArgs = map[event.Kind][]string{
 	event.Memset: {event.ArgBytes},
 }
 
-func (c *correlator) link(work, call *event.Event) {
-	if call.Fanout++; work.Start < call.Start {
-		c.problems.Add(beforeLaunch, 1, "")
-	}
+func (c *correlator) inherit(work, call *event.Event) {
 	if call.Args == "" {
 		return
 	}

@@ -144,7 +144,7 @@ func rank(p *event.Process) int {
 }
 
 // run sends every event, correlated and in order, and then closes out.
-func (o *order) run(ctx context.Context, out chan *batch, progress func(done, total int64)) error {
+func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin event.Time) error {
 	if o.spill.used() { // free the whole budget for the join
 		if err := o.spillAll(ctx); err != nil {
 			return err
@@ -152,7 +152,7 @@ func (o *order) run(ctx context.Context, out chan *batch, progress func(done, to
 	}
 	var done int64
 	for _, h := range o.processes {
-		skew, err := o.join(ctx, h)
+		skew, err := o.join(ctx, h, cfg.Filter.selector(origin-h.process.Epoch))
 		if err != nil {
 			return err
 		}
@@ -164,8 +164,8 @@ func (o *order) run(ctx context.Context, out chan *batch, progress func(done, to
 			if done++; len(b.Events) < batchEvents {
 				return nil
 			}
-			if progress != nil {
-				progress(done, o.total)
+			if cfg.Progress != nil {
+				cfg.Progress(done, o.total)
 			}
 			full := b
 			full.Watermark, b = event.Time(it.major)+epoch-skew, newBatch(h.process)
@@ -185,13 +185,13 @@ func (o *order) run(ctx context.Context, out chan *batch, progress func(done, to
 
 // join moves h's joinable events through the correlator, and returns the most
 // by which one starts before its place in the order.
-func (o *order) join(ctx context.Context, h *held) (skew event.Time, err error) {
+func (o *order) join(ctx context.Context, h *held, s *selector) (skew event.Time, err error) {
 	var sorting sync.WaitGroup
 	sorting.Go(h.rest.sort)
 	defer sorting.Wait()
 
 	o.meter = meter{}
-	c := newCorrelator(h.calls > 0, o.problems, func(e *event.Event, due event.Time) {
+	c := newCorrelator(h.calls > 0, s, o.problems, func(e *event.Event, due event.Time) {
 		skew = max(skew, due-e.Start)
 		if h.joined.add(byTime(e, due)); o.spill.used() {
 			o.meter.add(e)

@@ -1,7 +1,7 @@
 // Package pipeline links GPU work to the host calls, operators and ranges behind
 // it, and hands the result to any number of exporters in one pass:
 //
-//	sources → order and correlate → attribute → exporters
+//	sources → order and correlate → attribute and filter → exporters
 //
 // Each stage is a goroutine, and batches cross bounded channels between them, so
 // a slow exporter slows the run and grows no memory. The result depends neither
@@ -39,6 +39,7 @@ type Exporter interface {
 type Config struct {
 	Sources   []Source
 	Exporters []Exporter
+	Filter    Filter
 
 	// Memory is how many bytes of events are held for ordering. The rest go to a
 	// temporary file. The default is 160 MiB.
@@ -78,13 +79,13 @@ func Run(ctx context.Context, cfg Config) (*event.Trace, error) {
 	// mistakes the failure for the end of the trace.
 	g, ctx := errgroup.WithContext(ctx)
 	ordered := make(chan *batch, queueBatches)
-	g.Go(func() error { return order.run(ctx, ordered, cfg.Progress) })
+	g.Go(func() error { return order.run(ctx, ordered, &cfg, trace.Start) })
 	outs := make([]chan *batch, len(cfg.Exporters))
 	for i, exporter := range cfg.Exporters {
 		outs[i] = make(chan *batch, queueBatches)
 		g.Go(func() error { return export(ctx, exporter, trace, outs[i]) })
 	}
-	g.Go(func() error { return attribute(ctx, ordered, outs, &trace.Problems) })
+	g.Go(func() error { return attribute(ctx, ordered, outs, trace, &cfg.Filter) })
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}

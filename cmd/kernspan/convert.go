@@ -30,6 +30,9 @@ func convert(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if j.inputs.HoldsSpans() {
+		return resend(c, j, out)
+	}
 	if err := out.spare(j.inputs.Names()); err != nil {
 		return err
 	}

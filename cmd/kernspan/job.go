@@ -19,14 +19,15 @@ import (
 
 // jobFlags are the flags of every command that reads traces.
 func jobFlags() []cli.Flag {
-	return []cli.Flag{
+	return append(filterFlags(),
 		&cli.GenericFlag{Name: "memory", Value: new(size(256 << 20)), Usage: "keep to about `SIZE` of memory, sorting larger traces through a temporary file"},
-	}
+	)
 }
 
 // A job is one pass of the command line's inputs through the pipeline.
 type job struct {
 	inputs  *intercept.Files
+	filter  pipeline.Filter
 	memory  int64
 	started time.Time
 	stats   stats.Stats
@@ -38,6 +39,9 @@ func newJob(c *cli.Context) (*job, error) {
 	}
 	j := &job{memory: int64(*c.Generic("memory").(*size)), started: time.Now()}
 	var err error
+	if j.filter, err = filterOf(c); err != nil {
+		return nil, err
+	}
 	j.inputs, err = intercept.Open(c.Context, c.Args().Slice()...)
 	return j, err
 }
@@ -55,6 +59,7 @@ func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) error {
 	trace, err := pipeline.Run(ctx, pipeline.Config{
 		Sources:   []pipeline.Source{j.inputs},
 		Exporters: append(exporters, &j.stats),
+		Filter:    j.filter,
 		Memory:    max(j.memory*5/8, 1),
 		Progress:  bar.written,
 	})
@@ -66,6 +71,9 @@ func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) error {
 	}
 	for _, p := range trace.Problems.List() {
 		say("warning: %s", describe(p))
+	}
+	if j.filter != (pipeline.Filter{}) && j.stats.Linkable()+j.stats.Graphs == 0 {
+		say("warning: the filters leave no GPU work; the trace lasts %s, and kernspan stats lists its kernels", human.Nanos(int64(trace.End-trace.Start)))
 	}
 	return nil
 }
@@ -90,6 +98,9 @@ func (j *job) nothingRead(problems []event.ProblemCount) error {
 func (j *job) conclude(outcomes ...string) {
 	s := &j.stats
 	parts := []string{"read " + s.Counts()}
+	if j.filter != (pipeline.Filter{}) {
+		parts[0] = "kept " + s.Counts()
+	}
 	if s.Linkable() > 0 {
 		parts = append(parts, fmt.Sprintf("linked %s of %s", human.Number(s.Linked), human.Number(s.Linkable())))
 	}

@@ -30,11 +30,12 @@ type file struct {
 	tracks    uint64
 	flows     uint64
 	ids       idSpace
+	start     event.Time // of the first slice, which a filter may put long after the trace's
 }
 
 // Export writes the whole trace.
 func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
-	f := &file{out: newOutput(x.w)}
+	f := &file{out: newOutput(x.w), start: trace.End}
 	processes := map[*event.Process]*process{}
 	for b := range batches {
 		p := processes[b.Process]
@@ -43,6 +44,7 @@ func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.
 			processes[b.Process] = p
 		}
 		for i := range b.Events {
+			f.start = min(f.start, b.Events[i].Start)
 			p.add(&b.Events[i])
 		}
 		if b.Last {
@@ -64,12 +66,12 @@ func (f *file) writeProblems(trace *event.Trace) {
 	if len(problems) == 0 {
 		return
 	}
-	s := f.newSequence(trace.Start)
+	s := f.newSequence(f.start)
 	uuid := f.describe(s, 0, "kernspan: problems in the input", 0)
 	for _, p := range problems {
 		s.begin(typeInstant, uuid, "problem", p.Name)
 		s.intArg("count", p.Count)
 		s.textArg("help", p.Help)
-		s.write(trace.Start)
+		s.write(f.start)
 	}
 }

@@ -19,16 +19,16 @@ type row struct {
 
 // A lane is one of Perfetto's tracks.
 type lane struct {
-	uuid    uint64
-	open    []event.Time // the ends of its open slices, outermost first
-	freeing event.Time   // the end of its last outermost slice
+	uuid   uint64
+	open   []event.Time // the ends of its open slices, outermost first
+	latest event.Time   // the last start or end written; a late slice cannot go before it
 }
 
 // lane returns the first lane that can take a slice from start to end.
 func (r *row) lane(start, end event.Time) *lane {
 	for _, l := range r.lanes {
 		depth := len(l.open)
-		if depth == 0 && l.freeing <= start || r.nests && 0 < depth && depth < maxDepth && end <= l.open[depth-1] {
+		if l.latest <= start && (depth == 0 || r.nests && depth < maxDepth && end <= l.open[depth-1]) {
 			return l
 		}
 	}
@@ -50,10 +50,7 @@ type timeline struct {
 func (t *timeline) begin(r *row, start, end event.Time, category, name string) {
 	t.advance(start)
 	l := r.lane(start, end)
-	if len(l.open) == 0 {
-		l.freeing = end
-	}
-	if start == end {
+	if l.latest = start; start == end {
 		t.sequence.begin(typeInstant, l.uuid, category, name)
 		return
 	}
@@ -66,7 +63,7 @@ func (t *timeline) begin(r *row, start, end event.Time, category, name string) {
 func (t *timeline) advance(now event.Time) {
 	for t.now = max(t.now, now); t.ends.Due(t.now); {
 		end, l := t.ends.Pop()
-		l.open = l.open[:len(l.open)-1]
+		l.open, l.latest = l.open[:len(l.open)-1], end
 		t.sequence.end(l.uuid)
 		t.write(end)
 	}

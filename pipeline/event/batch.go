@@ -5,7 +5,8 @@ package event
 // From a source it holds events of any processes in any order. To an exporter
 // it holds events of one process, by start time and each after its Parent.
 // Where those two disagree the second wins: GPU work stamped before its launch
-// comes right after the launch.
+// comes right after the launch, and a span that a filter keeps only for the sake
+// of an event inside it comes right before that event.
 type Batch struct {
 	Events []Event
 
@@ -13,7 +14,7 @@ type Batch struct {
 
 	Process *Process
 
-	// Watermark promises that no later event of Process starts before it.
+	// Watermark promises that no later GPU event of Process starts before it.
 	Watermark Time
 
 	// Last says that no event of Process follows. Every process ends with such
