@@ -29,7 +29,6 @@ type foreign struct {
 	key      key
 	spans    int
 	room     int
-	counted  bool
 	trees    int // open ones
 	idleFrom event.Time
 	expiring bool
@@ -72,13 +71,6 @@ func (f *foreign) fold(above trace.SpanContext, more *folds) {
 	}
 	for name, t := range *more {
 		f.folds.of(name).merge(t)
-	}
-}
-
-func (a *assembler) countForeign(f *foreign) {
-	if !f.counted {
-		f.counted = true
-		a.enc.out.countForeign(f.id, f.id == a.Parent.TraceID())
 	}
 }
 

@@ -16,6 +16,10 @@ const maxRequestBytes = 1 << 20
 
 const maxTraceIDs = 5
 
+// maxCounted bounds the memory for counting requests. Past it, one that several
+// processes serve may count more than once.
+const maxCounted = 1 << 16
+
 // A request is spans of one resource and scope that travel together: one line of
 // a file, or one call to an endpoint. Its parts are encoded messages.
 type request struct {
@@ -49,7 +53,7 @@ type outbox struct {
 	last   request
 	err    error
 
-	countedParent bool
+	counted map[trace.TraceID]bool // foreign traces
 }
 
 // put takes the spans out of r.
@@ -84,11 +88,14 @@ func (o *outbox) countTrace(id trace.TraceID) {
 	}
 }
 
-// countForeign counts someone else's trace. The whole run's parent counts once,
-// however many processes add to it.
-func (o *outbox) countForeign(id trace.TraceID, ofRun bool) {
-	if !ofRun || !o.countedParent {
-		o.countTrace(id)
+// countForeign counts someone else's trace once, however many processes add to it.
+func (o *outbox) countForeign(id trace.TraceID) {
+	if o.counted[id] {
+		return
 	}
-	o.countedParent = o.countedParent || ofRun
+	if o.counted == nil || len(o.counted) == maxCounted {
+		o.counted = map[trace.TraceID]bool{}
+	}
+	o.counted[id] = true
+	o.countTrace(id)
 }

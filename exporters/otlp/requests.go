@@ -61,7 +61,7 @@ func (a *assembler) summariseBatch(n *node, e *event.Event) {
 		}
 		k := key(mix(uint64(e.ID))) + keyOf(event.ID(i), variantRequest)
 		f := a.foreign.join(request, k)
-		if a.countForeign(f); f.hasRoom(1) {
+		if a.enc.out.countForeign(f.id); f.hasRoom(1) {
 			f.spans++
 			a.enc.add(a.enc.batchSummary(request, a.seed.span(k), n, e))
 		} else {

@@ -189,7 +189,7 @@ func (a *assembler) keep(p *part) {
 	if p.kept = true; p.tree.host == nil {
 		a.enc.out.countTrace(p.id)
 	} else {
-		a.countForeign(p.tree.host)
+		a.enc.out.countForeign(p.id)
 	}
 	for _, span := range p.waiting {
 		a.enc.add(span)
