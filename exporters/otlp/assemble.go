@@ -79,7 +79,11 @@ func (a *assembler) add(e *event.Event) {
 		if a.Detail == All {
 			spans = int(e.Joined)
 		}
-		if n := a.open(e, 1+spans); e.Joined > 0 {
+		need := 1 + spans
+		if need > a.MaxSpans/2 { // it may fit nowhere with its ancestors, so it fills what there is
+			need = 2
+		}
+		if n := a.open(e, need); e.Joined > 0 {
 			n.owed, n.holds = int(e.Joined), n.holds+1
 			a.reserve(n, spans)
 		}

@@ -116,6 +116,12 @@ func TestMaxSpans(t *testing.T) {
 		{"our trace continues", "range ProfilerStep#1 0..99; range inner 35..70" + launches(5, 10), small, `
 			ProfilerStep#1(go(k) go(k) go(k) inner)
 			ProfilerStep#1 (part 2)→ProfilerStep#1(go→inner(k) go→inner(k))`},
+		{"a graph too large for any trace flows on", "range ProfilerStep#1 0..999; op replay 5..20" + graph(12, 10), small, `
+			ProfilerStep#1(replay(graph(k k k k k)))
+			ProfilerStep#1 (part 2)→ProfilerStep#1(graph→graph(k k k k k k))
+			ProfilerStep#1 (part 3)→ProfilerStep#1(graph→graph(k))`},
+		{"a graph too large for a request shows its start", `range "decode $A" 0..999` + graph(12, 10), small,
+			"A: decode(graph(k k k k k)) folded: other spans×7"},
 		{"a request's trace folds", `range "decode $A" 0..999` + launches(50, 10), Config{MaxSpans: 12},
 			"A: decode(go(k) go(k) go(k) go(k)) folded: other spans folded: k×46"},
 		{"ranges of one request share its budget", `range "a $A" 0..35; range "b $A" 35..99` + launches(5, 10), small,

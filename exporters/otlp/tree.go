@@ -91,6 +91,14 @@ func (a *assembler) newPart(t *tree, id trace.TraceID) *part {
 	return p
 }
 
+// room returns how many more spans p's trace can take.
+func (a *assembler) room(p *part) int {
+	if host := p.tree.host; host != nil {
+		return host.room - host.spans
+	}
+	return a.MaxSpans - p.spans
+}
+
 func (p *part) take(spans int) {
 	if p.spans += spans; p.tree.host != nil {
 		p.tree.host.spans += spans
@@ -108,11 +116,10 @@ func (a *assembler) attach(n *node, e *event.Event, parent *node, need int) {
 	switch {
 	case t.current == nil:
 		return
-	case t.host != nil && (parent.folded || !t.host.hasRoom(need)):
+	case t.host != nil && (parent.folded || a.room(t.current) < need):
 		n.folded = true
 		return
-	case t.host == nil && t.current.spans+min(need, a.MaxSpans-1) > a.MaxSpans && t.current.spans > 1,
-		t.host == nil && t.current.spans == a.MaxSpans:
+	case a.room(t.current) < need && t.current.spans > 1:
 		a.continueTree(t, e)
 	}
 	n.part, n.parent = t.current, parent.id
@@ -138,7 +145,7 @@ func (a *assembler) continueTree(t *tree, e *event.Event) {
 // reserve keeps room beside a call for its work, which may come much later.
 func (a *assembler) reserve(call *node, spans int) {
 	if call.part != nil {
-		call.reserved = min(spans, a.MaxSpans-call.part.spans)
+		call.reserved = min(spans, a.room(call.part))
 		call.part.take(call.reserved)
 	}
 }
@@ -147,7 +154,7 @@ func (a *assembler) reserve(call *node, spans int) {
 // a trace holds is repeated in the next part.
 func (a *assembler) attachToCall(n *node, e *event.Event, call *node) {
 	t := call.tree
-	if call.part == nil || call.reserved == 0 && (t.host != nil || call.owed == 0) {
+	if call.part == nil || call.reserved == 0 && t.host != nil {
 		a.attach(n, e, call, 1)
 		return
 	}
