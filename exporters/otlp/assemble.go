@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"time"
@@ -204,7 +205,7 @@ func (a *assembler) addGPU(e *event.Event) {
 	counts := e.Kind.IsWork() || e.Kind == event.Migration
 	if r := e.Enclosing(event.Range); r != nil {
 		inRange = a.nodes[r.ID]
-	} else if counts && a.Detail == Summary {
+	} else if call == nil && (counts || a.Detail == All) {
 		inRange = a.groupFor(e)
 	}
 	for r := inRange; r != nil && counts; r = r.outer {
@@ -216,10 +217,10 @@ func (a *assembler) addGPU(e *event.Event) {
 		a.note(inRange, e)
 	case a.Detail == All || a.Detail == Kernels && counts:
 		var n node
-		if call != nil {
+		if call != nil && (a.Detail == All || e.Kind.IsWork()) {
 			a.attachToCall(&n, e, call)
-		} else {
-			a.attach(&n, e, a.parentOf(e, 1), 1)
+		} else { // no room was kept for it, and its call may have no span
+			a.attach(&n, e, cmp.Or(call, inRange), 1)
 		}
 		a.write(&n, e)
 	}

@@ -86,6 +86,9 @@ func TestTraces(t *testing.T) {
 		{"work follows its launch across seconds", "api go 0..1 id=1; kernel k 3000000000..3000000001 id=1", Config{}, "GPU work(go(k))"},
 		{"work stamped before its launch", "api go 10..20 id=1; kernel k 5..8 id=1", Config{}, "GPU work(go(k))"},
 		{"work with no launch", "kernel k 5..8 id=1", Config{}, "GPU work(k)"},
+		{"migrations after a call that launched nothing", `op to 0..20; api go 1..2 id=1; kernel k 3..4 id=1
+			api prefetch 5..6 id=2; migration m 30..31 id=2; migration n 40..41 id=2`, Config{}, "GPU work(to(go(k)) m n)"},
+		{"a migration takes no kernel's place", "api go 1..2 id=1; migration m 3..4 id=1; kernel k 5..6 id=1", Config{}, "GPU work(go(m k))"},
 		{"processes share no ids", "api a 0..1 id=1; kernel x 2..3 id=1; api b 4..5 id=1 pid=2; kernel y 6..7 id=1 pid=2", Config{}, `
 			GPU work(a(x))
 			GPU work(b(y))`},
