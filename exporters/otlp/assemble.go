@@ -49,7 +49,6 @@ type node struct {
 	id     trace.SpanID
 	parent trace.SpanID
 	links  []trace.SpanContext
-	origin event.Time // the start of its top-level ancestor
 	holds  int
 
 	owed, reserved int // of a call: GPU events to come, and room kept for them
@@ -146,6 +145,7 @@ func (a *assembler) groupFor(e *event.Event) *node {
 	if a.group == nil {
 		a.group = a.plant(keyOf(e.ID, variantGroup), "GPU work", a.Parent, e.Start)
 		a.groupEnd = a.now - (a.now-a.process.Start)%groupTime + groupTime
+		a.group.tree.isGroup = true
 		if a.group.totals = new(totals); a.group.part != nil {
 			a.group.part.root = &root{id: a.group.id, parent: a.group.parent, name: "GPU work", totals: a.group.totals}
 		}
@@ -173,8 +173,10 @@ func (a *assembler) openRange(e *event.Event) *node {
 		n = new(node)
 		a.attach(n, e, a.parentOf(e, 1), 1)
 	}
-	if n.id == n.tree.root && outer != nil && outer.part != nil { // it left the trace that it lies in
-		n.links = append(n.links, outer.context())
+	if n.id == n.tree.root && outer != nil { // it left the trace that it lies in
+		if n.tree.outer = outer.tree; outer.part != nil {
+			n.links = append(n.links, outer.context())
+		}
 	}
 	n.event, n.outer, n.totals = e.ID, outer, new(totals)
 	return n
@@ -234,7 +236,7 @@ func (a *assembler) addGPU(e *event.Event) {
 // write writes the span of e, or else accounts for it.
 func (a *assembler) write(n *node, e *event.Event) {
 	if a.note(n, e); n.part != nil {
-		a.send(n.part, a.enc.event(n, e, a.Detail == Summary))
+		a.send(n.tree, a.enc.event(n, e, a.Detail == Summary))
 	}
 }
 

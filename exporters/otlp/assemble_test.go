@@ -139,6 +139,14 @@ func TestSlowerThan(t *testing.T) {
 		{"by its GPU work", "range slow 0..9; api go 1..2 id=1; kernel k 90..100 id=1", slow, "slow(go(k))"},
 		{"requests", `range "fast $A" 0..99; range "slow $B" 100..200`, slow, "B: slow"},
 		{"a fast batch tells no request", `range "batch $A $B" 0..50`, slow, ""},
+		{"all parts or none", "range slow 0..99" + launches(6, 10) + "; api go 70..71 id=1; kernel late 200..201 id=1", slow, `
+			slow(go(k) go(k) go(k))
+			slow (part 2)→slow(go(k) go(k) go(k))
+			slow (part 3)→slow(go(late))`},
+		{"with the range that a step links to", "range train 0..9; range ProfilerStep#1 1..8; api go 2..3 id=1; kernel k 200..201 id=1", slow, `
+			train
+			ProfilerStep#1→train(go(k))`},
+		{"loose work is timed from its own launch", launches(1, 10) + launches(1, 500), Config{SlowerThan: 100, Detail: Summary}, ""},
 	})
 }
 
@@ -205,6 +213,21 @@ func TestSamplingKeepsWholeTraces(t *testing.T) {
 		config.Sample = 0.7
 		for id, spans := range assemble(t, records, config).spans.ByTrace() {
 			if !slices.Equal(spans.Refs(), all[id].Refs()) {
+				t.Errorf("trace %s has %d of its %d spans", id, len(spans), len(all[id]))
+			}
+		}
+	})
+}
+
+func TestSlowerThanKeepsWholeTraces(t *testing.T) {
+	forRandomCases(t, 100, func(t *testing.T, records tracetest.Records, config Config) {
+		t.Helper()
+		config.SlowerThan = 1
+		all := assemble(t, records, config).spans.ByTrace()
+		config.SlowerThan = time.Duration(records[len(records)-1].Start / 3)
+		for id, spans := range assemble(t, records, config).spans.ByTrace() {
+			ours := !strings.Contains(requestA+requestB+wholeRun, id) // a request keeps just its slow ranges
+			if ours && !slices.Equal(spans.Refs(), all[id].Refs()) {
 				t.Errorf("trace %s has %d of its %d spans", id, len(spans), len(all[id]))
 			}
 		}

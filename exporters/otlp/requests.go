@@ -52,7 +52,7 @@ func (a *assembler) plantBatch(k key, name string, requests []trace.SpanContext,
 // summariseBatch gives each request of a finished batch one span, which links to
 // the batch's.
 func (a *assembler) summariseBatch(n *node, e *event.Event) {
-	if n.part == nil || !n.part.kept {
+	if n.part == nil || !n.tree.kept {
 		return
 	}
 	for i, request := range n.requests {

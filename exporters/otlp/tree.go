@@ -3,6 +3,8 @@ package otlp
 import (
 	"fmt"
 	"math"
+	"slices"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -20,6 +22,14 @@ type tree struct {
 	holds      int // nodes that may still get children
 	forRequest bool
 
+	// Until a tree is known to be slow enough to keep, its spans and traces wait.
+	kept          bool
+	waitingSpans  [][]byte
+	waitingTraces []trace.TraceID
+	start         event.Time
+	isGroup       bool
+	outer         *tree // that of the range around its root
+
 	host  *foreign
 	above trace.SpanContext // the span in host that it hangs from
 	folds folds
@@ -34,10 +44,6 @@ type part struct {
 
 	root       *root // if that is no event's span
 	start, end event.Time
-
-	// Until a part is known to be slow enough to keep, its spans wait.
-	kept    bool
-	waiting [][]byte
 }
 
 // A root is a span that is made up to stand above others, and covers them.
@@ -68,8 +74,8 @@ func (a *assembler) plant(k key, name string, parent trace.SpanContext, start ev
 }
 
 func (a *assembler) plantOwn(k key, name string, keep bool, start event.Time) *node {
-	n := &node{id: a.seed.span(k), origin: start}
-	if n.tree = (&tree{key: k, name: name, root: n.id}); keep {
+	n := &node{id: a.seed.span(k)}
+	if n.tree = (&tree{key: k, name: name, root: n.id, start: start, kept: a.SlowerThan <= 0}); keep {
 		n.tree.current = a.newPart(n.tree, a.seed.trace(k))
 		n.part = n.tree.current
 		n.part.take(1)
@@ -84,11 +90,10 @@ func (a *assembler) wants(parent trace.SpanContext) bool {
 
 func (a *assembler) newPart(t *tree, id trace.TraceID) *part {
 	t.parts++
-	p := &part{tree: t, id: id, holds: 1, start: math.MaxInt64}
-	if a.SlowerThan <= 0 {
-		a.keep(p)
+	if t.waitingTraces = append(t.waitingTraces, id); t.kept {
+		a.keep(t)
 	}
-	return p
+	return &part{tree: t, id: id, holds: 1, start: math.MaxInt64}
 }
 
 // room returns how many more spans p's trace can take.
@@ -109,10 +114,7 @@ func (p *part) take(spans int) {
 // spans.
 func (a *assembler) attach(n *node, e *event.Event, parent *node, need int) {
 	t := parent.tree
-	n.event, n.tree, n.id, n.origin = e.ID, t, a.seed.span(keyOf(e.ID, 0)), parent.origin
-	if parent == a.group {
-		n.origin = e.Start
-	}
+	n.event, n.tree, n.id = e.ID, t, a.seed.span(keyOf(e.ID, 0))
 	switch {
 	case t.current == nil:
 		return
@@ -136,9 +138,7 @@ func (a *assembler) continueTree(t *tree, e *event.Event) {
 	first := trace.NewSpanContext(trace.SpanContextConfig{TraceID: a.seed.trace(t.key), SpanID: t.root})
 	t.current = a.newPart(t, a.seed.trace(k))
 	t.current.root = &root{id: a.seed.span(k), name: fmt.Sprintf("%s (part %d)", t.name, t.parts), links: []trace.SpanContext{first}}
-	if t.current.take(1); full.kept {
-		a.keep(t.current)
-	}
+	t.current.take(1)
 	a.releasePart(full)
 }
 
@@ -170,7 +170,7 @@ func (a *assembler) attachToCall(n *node, e *event.Event, call *node) {
 		a.reserve(call, call.owed)
 	}
 	call.reserved--
-	*n = node{event: e.ID, tree: t, part: call.part, id: a.seed.span(keyOf(e.ID, 0)), parent: call.id, origin: call.origin}
+	*n = node{event: e.ID, tree: t, part: call.part, id: a.seed.span(keyOf(e.ID, 0)), parent: call.id}
 }
 
 // note accounts for e, which is n's event or lies under n.
@@ -180,35 +180,46 @@ func (a *assembler) note(n *node, e *event.Event) {
 		p = n.tree.current
 		n.tree.folds.add(e)
 	}
-	if p == nil {
-		return
+	if p != nil {
+		p.start, p.end = min(p.start, e.Start), max(p.end, e.End)
 	}
-	p.start, p.end = min(p.start, e.Start), max(p.end, e.End)
-	if !p.kept && e.End-n.origin >= event.Time(a.SlowerThan) {
-		a.keep(p)
+	for t := n.tree; t != nil && a.SlowerThan > 0; t = t.outer {
+		if !t.kept && t.lasts(e) >= a.SlowerThan {
+			a.keep(t)
+		}
 	}
 }
 
-func (a *assembler) keep(p *part) {
-	if p.kept {
-		return
+// lasts returns the time from t's start to the end of e. A group is many things,
+// so there it counts from e's outermost ancestor.
+func (t *tree) lasts(e *event.Event) time.Duration {
+	start := t.start
+	for above := e; t.isGroup && above != nil; above = above.Parent {
+		start = above.Start
 	}
-	if p.kept = true; p.tree.host == nil {
-		a.enc.out.countTrace(p.id)
-	} else {
-		a.enc.out.countForeign(p.id)
-	}
-	for _, span := range p.waiting {
-		a.enc.add(span)
-	}
-	p.waiting = nil
+	return time.Duration(e.End - start)
 }
 
-func (a *assembler) send(p *part, span []byte) {
-	if p.kept {
+// keep lets out what of t has been waiting.
+func (a *assembler) keep(t *tree) {
+	for _, id := range t.waitingTraces {
+		if t.host == nil {
+			a.enc.out.countTrace(id)
+		} else {
+			a.enc.out.countForeign(id)
+		}
+	}
+	for _, span := range t.waitingSpans {
+		a.enc.add(span)
+	}
+	t.kept, t.waitingTraces, t.waitingSpans = true, nil, nil
+}
+
+func (a *assembler) send(t *tree, span []byte) {
+	if t.kept {
 		a.enc.add(span)
 	} else {
-		p.waiting = append(p.waiting, append([]byte(nil), span...))
+		t.waitingSpans = append(t.waitingSpans, slices.Clone(span))
 	}
 }
 
@@ -216,8 +227,8 @@ func (a *assembler) releasePart(p *part) {
 	if p == nil {
 		return
 	}
-	if p.holds--; p.holds == 0 && p.kept && p.root != nil {
-		a.enc.add(a.enc.root(p, a.Detail == Summary))
+	if p.holds--; p.holds == 0 && p.root != nil {
+		a.send(p.tree, a.enc.root(p, a.Detail == Summary))
 	}
 }
 
@@ -226,7 +237,7 @@ func (a *assembler) closeTree(t *tree) {
 	if a.releasePart(p); t.host == nil {
 		return
 	}
-	if p.kept {
+	if t.kept {
 		t.host.fold(t.above, &t.folds)
 	} else {
 		t.host.spans -= p.spans
