@@ -15,6 +15,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/nsys"
 	"github.com/kernspan/kernspan/intercept/internal/rocm"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
+	"github.com/kernspan/kernspan/internal/human"
 )
 
 // A format is a kind of file that we read. Where rocprofv3 wrote one run in
@@ -54,7 +55,7 @@ func recognise(f *input.File) (format, error) {
 	case kineto.Is(f.Head):
 		return kinetoJSON, nil
 	case starts("NVIDIA Tegra Profiler Report") || strings.HasSuffix(f.Name, ".nsys-rep"):
-		return 0, fmt.Errorf("only Nsight Systems can read its own reports; run `nsys export --type sqlite %s` and use the .sqlite file", f.Name)
+		return 0, fmt.Errorf("only Nsight Systems can read its own reports; run `nsys export --type sqlite %s` and use the .sqlite file", human.Shell(f.Name))
 	case starts("version https://git-lfs."):
 		return 0, errors.New("this is a Git LFS pointer and not the trace itself; run `git lfs pull`")
 	case starts("\xfd7zXZ"), starts("BZh"), starts("PK\x03\x04"), len(f.Head) > 262 && string(f.Head[257:262]) == "ustar":

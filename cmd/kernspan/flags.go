@@ -25,23 +25,31 @@ func flagsFirst(app *cli.App, args []string) []string {
 			inputs = append(inputs, arg)
 		case arg == "-h" || arg == "--help": // with inputs, they would be taken for help topics
 			return append(args[:2:2], arg)
-		case !takesValue(app.Command(args[1]), strings.TrimLeft(arg, "-")):
-			flags = append(flags, arg)
-		case i+1 == len(args): // leave it last, to be reported
-			return append(flags, arg)
 		default:
-			flags = append(flags, arg, args[i+1])
-			i++
+			name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+			long, takesValue := findFlag(app.Command(args[1]), name)
+			if takesValue && !hasValue {
+				if i++; i == len(args) { // leave it last, to be reported
+					return append(flags, arg)
+				}
+				value = args[i]
+			}
+			if takesValue {
+				arg = "--" + long + "=" + value // urfave/cli refuses a mix of one flag's two names
+			}
+			flags = append(flags, arg)
 		}
 	}
 	return append(flags, inputs...)
 }
 
-func takesValue(command *cli.Command, name string) bool {
-	return slices.ContainsFunc(command.Flags, func(f cli.Flag) bool {
-		_, isSwitch := f.(*cli.BoolFlag)
-		return !isSwitch && slices.Contains(f.Names(), name)
-	})
+func findFlag(command *cli.Command, name string) (long string, takesValue bool) {
+	for _, f := range command.Flags {
+		if _, isSwitch := f.(*cli.BoolFlag); slices.Contains(f.Names(), name) {
+			return f.Names()[0], !isSwitch
+		}
+	}
+	return name, false
 }
 
 // A size is a flag's number of bytes, such as 512MiB or 2G.

@@ -19,16 +19,17 @@ const (
 	projectedRanges      // under a stream
 	waits                // under a stream; they would push its kernels apart
 	pythonFrames         // under a thread; they start and end inside its ranges
+	allocations          // their markers would cover operators and copies
 	roles
 )
 
-var roleSuffixes = [roles]string{projectedRanges: " ranges", waits: " waits", pythonFrames: " Python"}
+var roleSuffixes = [roles]string{projectedRanges: " ranges", waits: " waits", pythonFrames: " Python", allocations: " memory"}
 
 // A layout describes one process's tracks as they come into use:
 //
 //	process
 //	  thread
-//	    its Python frames
+//	    its Python frames, its allocations
 //	  GPU
 //	    stream, its ranges, its waits
 type layout struct {
@@ -64,6 +65,8 @@ func (l *layout) rowOf(e *event.Event) *row {
 	switch {
 	case e.Kind == event.Python:
 		return l.row(e.Track, pythonFrames)
+	case e.Kind == event.Memory:
+		return l.row(e.Track, allocations)
 	case e.Kind == event.Sync && e.Track.Kind != event.Waits:
 		return l.row(e.Track, waits)
 	}
@@ -85,10 +88,12 @@ func (l *layout) row(t *event.Track, as role) *row {
 // newLane describes a row's nth lane. Perfetto draws siblings of one name as one.
 func (l *layout) newLane(t *event.Track, as role, n int) uint64 {
 	name := t.String()
-	if t.Name != "" {
+	if t.Name != "" && t.Device != nil {
 		name += " (" + t.Name + ")"
 	}
-	name += roleSuffixes[as]
+	if name += roleSuffixes[as]; as == allocations && t.Kind == event.Transfers {
+		name = "memory"
+	}
 	switch {
 	case t.Device != nil:
 		// Older viewers show no groups, so every row names its GPU.

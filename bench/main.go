@@ -1,0 +1,137 @@
+//go:build linux
+
+// Bench measures kernspan on a PyTorch trace, against Python merely loading it.
+//
+//	go run ./bench ../shared/traces/h100/gpt2-long.json.xz
+//
+// It builds the command from this checkout, and runs it and the baseline in turn,
+// so that both meet the same machine. docs/performance.md has the figures.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// baseline prints the seconds in json.load alone: not Python's start, nor its exit.
+const baseline = `
+import gc, json, os, sys, time
+gc.disable()
+with open(sys.argv[1]) as f:
+    start = time.perf_counter()
+    trace = json.load(f)
+    print(time.perf_counter() - start, flush=True)
+os._exit(0)
+`
+
+// slowEndpoint is how long the endpoint takes over each request of 1 MiB.
+const slowEndpoint = 200 * time.Millisecond
+
+func main() {
+	rounds := flag.Int("rounds", 5, "how often to run each side")
+	flag.Parse()
+	if flag.NArg() != 1 || *rounds < 1 {
+		fmt.Fprintln(os.Stderr, "usage: go run ./bench [-rounds N] TRACE.json[.xz]")
+		os.Exit(2)
+	}
+	dir, err := os.MkdirTemp("", "kernspan-bench-*")
+	if err == nil {
+		err = errors.Join(bench(dir, flag.Arg(0), *rounds), os.RemoveAll(dir))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+// A sample is one run of a command.
+type sample struct {
+	seconds float64
+	peakMiB int64
+	stdout  string
+}
+
+func run(name string, args ...string) (sample, error) {
+	var stdout, stderr strings.Builder
+	command := exec.Command(name, args...)
+	command.Stdout, command.Stderr = &stdout, &stderr
+	start := time.Now()
+	if err := command.Run(); err != nil {
+		return sample{}, fmt.Errorf("%s: %w\n%s", name, err, stderr.String())
+	}
+	return sample{time.Since(start).Seconds(), command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10, stdout.String()}, nil
+}
+
+func bench(dir, input string, rounds int) error {
+	kernspan, output := filepath.Join(dir, "kernspan"), filepath.Join(dir, "out.pftrace")
+	if _, err := run("go", "build", "-o", kernspan, "github.com/kernspan/kernspan/cmd/kernspan"); err != nil {
+		return err
+	}
+	if packed := input; strings.HasSuffix(packed, ".xz") {
+		input = filepath.Join(dir, "trace.json")
+		if _, err := run("sh", "-c", `xz -dc "$0" >"$1"`, packed, input); err != nil {
+			return err
+		}
+	}
+
+	var python, ours []sample
+	for range rounds {
+		p, err := run("python3", "-c", baseline, input)
+		if err != nil {
+			return err
+		}
+		if p.seconds, err = strconv.ParseFloat(strings.TrimSpace(p.stdout), 64); err != nil {
+			return err
+		}
+		k, err := run(kernspan, "convert", input, "-o", output)
+		if err != nil {
+			return err
+		}
+		python, ours = append(python, p), append(ours, k)
+	}
+	in, inErr := os.Stat(input)
+	out, outErr := os.Stat(output)
+	if err := errors.Join(inErr, outErr); err != nil {
+		return err
+	}
+	slow, fast := report("json.load", python), report("convert to Perfetto", ours)
+	fmt.Printf("speed: %.1f× json.load; size: 1/%.1f of the input (%d of %d bytes)\n",
+		slow/fast, float64(in.Size())/float64(out.Size()), out.Size(), in.Size())
+
+	endpoint := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		time.Sleep(slowEndpoint)
+	}))
+	defer endpoint.Close()
+	sent, err := run(kernspan, "convert", input, "--otlp-endpoint", endpoint.URL, "--otlp-protocol", "http/protobuf")
+	if err == nil {
+		report("send to a slow endpoint", []sample{sent})
+	}
+	return err
+}
+
+// report prints the median time with its range and the highest peak, and returns
+// the median.
+func report(what string, samples []sample) float64 {
+	var seconds []float64
+	var peak int64
+	for _, s := range samples {
+		seconds, peak = append(seconds, s.seconds), max(peak, s.peakMiB)
+	}
+	slices.Sort(seconds)
+	median := seconds[len(seconds)/2]
+	fmt.Printf("%-24s %6.2f s (%.2f to %.2f)  peak %5d MiB\n", what, median, seconds[0], seconds[len(seconds)-1], peak)
+	return median
+}
