@@ -256,9 +256,6 @@ func TestRealTracesAreFew(t *testing.T) {
 func TestRealStepsAreTraces(t *testing.T) {
 	var steps int
 	for _, s := range assemble(t, openShared(t, "h100/mixed.sqlite"), Config{}).spans {
-		if s.ParentSpanId == nil {
-			t.Log(s.Name, time.Duration(s.Int("gpu.duration_ns")))
-		}
 		if s.Text("gpu.kind") == "range" && strings.HasPrefix(s.Name, "step") {
 			if steps++; s.ParentSpanId != nil {
 				t.Errorf("%s is no trace of its own", s.Name)
