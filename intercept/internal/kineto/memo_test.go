@@ -1,0 +1,48 @@
+package kineto
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A record alone in its file is parsed plainly, so it shows what the memo must
+// give for the same record among many.
+func TestMemoChangesNothing(t *testing.T) {
+	fields := []string{
+		`"Input Dims": [[1, 2]]`, `"Input type": [[1, 2]]`, `"Concrete Inputs": ["}", "a"]`, `"Concrete Inputs": ["}", "b"]`,
+		`"registers per thread": 1`, `"registers per thread": 16`, `"Input dims": [[1, 2]]`, `"grid": [1, 1, 1]`,
+		`"Ev Idx": 7`, `"Ev Idx": 78`, `"queued": 0`, `"queued": 5`, `"nested": {"a": 1}`, `"Sequence number": 3`,
+		`"correlation": 5`, `"device": 1`, `"stream": 2`, `"bytes": 8`, `"name": "x"`,
+	}
+	r := rand.New(rand.NewPCG(1, 0))
+	var records, plain []string
+	for range 600 {
+		args := []string{fields[r.IntN(6)]}
+		for range r.IntN(4) {
+			args = append(args, fields[r.IntN(len(fields))])
+		}
+		record := fmt.Sprintf(`{"ph": "X", "cat": %q, "name": "x", "ts": 1, "args": {%s%s}}`,
+			[]string{"cpu_op", "kernel"}[r.IntN(2)], strings.Join(args, ", "), []string{"", " "}[r.IntN(2)])
+		records, plain = append(records, record), append(plain, mustRead(t, list(record)).String())
+	}
+
+	var together []string
+	for i := range 3 * len(records) {
+		together = append(together, strings.Replace(records[i%len(records)], `"ts": 1`, fmt.Sprint(`"ts": `, i+1), 1))
+	}
+	result := mustRead(t, list(strings.Join(together, "\n")))
+	if len(result.Events) != len(together) {
+		t.Fatalf("read %d of %d records", len(result.Events), len(together))
+	}
+	for i := range result.Events {
+		result.Events[i].Start, result.Events[i].End = 1000, 1000
+	}
+	for i, got := range slices.Collect(strings.Lines(result.String())) {
+		if want := plain[i%len(plain)]; got != want {
+			t.Fatalf("%s\n got %swant %s", together[i], got, want)
+		}
+	}
+}
