@@ -135,6 +135,11 @@ var recordCases = []struct{ name, records, want string }{
 		{"ph": "X", "cat": "kernel", "name": "second", "pid": 0, "tid": 7, "ts": 2, "dur": 1}`, `
 		kernel "first" 0..1000 gpu0/stream 7 grid=[1, 1, 1]
 		kernel "second" 2000..3000 gpu0/stream 7`},
+	{"args that are no object", `
+		{"ph": "X", "cat": "cpu_op", "name": "a", "tid": 1, "ts": 1, "dur": 1, "args": null}
+		{"ph": "i", "name": "b", "tid": 1, "ts": 2, "args": null}`, `
+		op "a" 1000..2000 thread 1
+		mark "b" 2000..2000 thread 1`},
 	{"escapes", `
 		{"ph": "X", "cat": "python_function", "name": "C:\\a.py \"f\" \u00e9", "tid": 1, "ts": 1, "dur": 1}`, `
 		python "C:\\a.py \"f\" é" 1000..2000 thread 1`},

@@ -82,7 +82,7 @@ func (p *parser) Record(c *jsonscan.Cursor) {
 		case "id":
 			r.flow = c.Scalar()
 		case "args":
-			if r.category != nil {
+			if r.category != nil || c.Peek() != '{' {
 				p.readArgs(c, &r)
 			} else { // what they mean depends on the category
 				earlyArgs = c.Raw()
