@@ -109,8 +109,12 @@ func addNumber(args *event.ArgsBuilder, key string, text []byte) {
 // spacedAsUsual reports whether a list looks as Kineto wrote it, rather than
 // indented or minified by another tool.
 func spacedAsUsual(list []byte) bool {
-	comma := bytes.IndexByte(list, ',')
-	return len(list) < 3 || list[1] > ' ' && (comma < 0 || list[comma+1] == ' ')
+	for i := 1; i < len(list); i++ {
+		if before := list[i-1]; (before == ',' || before == ':') && list[i] != ' ' {
+			return false
+		}
+	}
+	return len(list) < 3 || list[1] > ' '
 }
 
 // respace appends list with one space after each comma and colon, and no other.

@@ -140,6 +140,9 @@ var recordCases = []struct{ name, records, want string }{
 		{"ph": "i", "name": "b", "tid": 1, "ts": 2, "args": null}`, `
 		op "a" 1000..2000 thread 1
 		mark "b" 2000..2000 thread 1`},
+	{"lists are spaced one way, whatever their strings hold", `
+		{"ph": "X", "cat": "cpu_op", "name": "a", "tid": 1, "ts": 1, "dur": 1, "args": {"Concrete Inputs": ["[1, 2]", "a,\"b"], "more": [{"k": 1}]}}`, `
+		op "a" 1000..2000 thread 1 Concrete Inputs=["[1, 2]", "a,\"b"] more=[{"k": 1}]`},
 	{"escapes", `
 		{"ph": "X", "cat": "python_function", "name": "C:\\a.py \"f\" \u00e9", "tid": 1, "ts": 1, "dur": 1}`, `
 		python "C:\\a.py \"f\" é" 1000..2000 thread 1`},
