@@ -118,15 +118,16 @@ func (f *file) readDevice(c *jsonscan.Cursor) {
 func (f *file) settleClock() {
 	const year2001, minute = 1e18, 60e9
 	p, earliest := f.process, f.found.earliest
-	if earliest != math.MaxInt64 {
-		if earliest >= year2001 { // Unix time already, whatever base is given
-			p.Epoch = 0
-		}
-		p.WallClock = earliest+p.Epoch >= year2001
-		if earliest > minute {
-			f.w.Problem(emit.Untimed, int64(len(f.found.atZero)), f.name)
-			return
-		}
+	if earliest == math.MaxInt64 {
+		earliest = 0
+	}
+	if earliest >= year2001 { // Unix time already, whatever base is given
+		p.Epoch = 0
+	}
+	p.WallClock = earliest+p.Epoch >= year2001
+	if earliest > minute {
+		f.w.Problem(emit.Untimed, int64(len(f.found.atZero)), f.name)
+		return
 	}
 	for i := range f.found.atZero {
 		f.w.Add(&f.found.atZero[i])

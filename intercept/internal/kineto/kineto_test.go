@@ -237,6 +237,17 @@ func TestWholeFile(t *testing.T) {
 			pid 5 "" on "", epoch 0, wall clock false
 			thread 5 ""
 			gpu1 "AMD" ""`},
+		{"a host record at time 0 says nothing of the clock", `"schemaVersion": 1`, `
+			{"ph": "i", "name": "mark", "pid": 5, "tid": 5, "ts": 0}
+			{"ph": "X", "cat": "kernel", "name": "untimed", "pid": 1, "tid": 7, "ts": 0, "dur": 0}
+			{"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": 1712195495505582, "dur": 1}`, `
+			pid 5 "" on "", epoch 0, wall clock true
+			thread 5 ""
+			gpu0 "" ""`},
+		{"a base is a wall clock though every record is at 0", `"baseTimeNanoseconds": 1700000000000000000`, `
+			{"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": 0, "dur": 1}`, `
+			pid 0 "" on "", epoch 1700000000000000000, wall clock true
+			gpu0 "" ""`},
 		{"Unix time needs no base", `"baseTimeNanoseconds": 1700000000000000000, "distributedInfo": {"rank": -1}`, `
 			{"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": 1712195495505582, "dur": 1}`, `
 			pid 0 "" on "", epoch 0, wall clock true

@@ -191,7 +191,9 @@ func (p *parser) add(r *record, e *event.Event) error {
 	default:
 		p.onThread(r, e)
 	}
-	p.found.earliest = min(p.found.earliest, e.Start)
+	if e.Start != 0 {
+		p.found.earliest = min(p.found.earliest, e.Start)
+	}
 	p.w.Add(e)
 	return nil
 }
