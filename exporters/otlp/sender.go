@@ -62,6 +62,7 @@ type Report struct {
 // rather than drop anything, and an endpoint's failure is never an error of the
 // exporter's: it shows in the [Report]. It is a [Destination].
 type Sender struct {
+	ctx      context.Context // an export's own ends while its last requests are under way
 	delivery Delivery
 	client   *client
 	slots    chan struct{}
@@ -77,14 +78,15 @@ type Sender struct {
 	deadUntil   time.Time
 }
 
-// NewSender checks the settings. It does not reach for the endpoint yet.
+// NewSender checks the settings. It does not reach for the endpoint yet. Cancelling
+// ctx ends the requests under way, so it must last until [Sender.Close].
 func NewSender(ctx context.Context, d Delivery) (*Sender, error) {
 	d.Timeout = cmp.Or(d.Timeout, defaultTimeout)
 	client, err := newClient(ctx, &d)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sender{delivery: d, client: client, slots: make(chan struct{}, client.inFlight), report: Report{Endpoint: client.endpoint}}
+	s := &Sender{ctx: ctx, delivery: d, client: client, slots: make(chan struct{}, client.inFlight), report: Report{Endpoint: client.endpoint}}
 	if d.Undelivered != nil {
 		s.undelivered = NewFile(d.Undelivered)
 	}
@@ -113,7 +115,7 @@ func (s *Sender) take(ctx context.Context, r *request) error {
 	}
 	message, count := r.appendTo(nil), r.count
 	s.sending.Go(func() {
-		s.account(message, count, s.deliver(ctx, message))
+		s.account(message, count, s.deliver(s.ctx, message))
 		<-s.slots
 	})
 	return nil
