@@ -10,6 +10,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,11 +28,13 @@ import (
 
 // A client makes single attempts, through OpenTelemetry's own clients. Their
 // retrying is off: it ends after the time meant for one attempt, however long
-// the endpoint asked us to wait.
+// the endpoint asked us to wait. So is their timeout, whose error over HTTP cannot
+// be told from a final one.
 type client struct {
 	otlptrace.Client
 	endpoint string
 	inFlight int
+	timeout  time.Duration // of one attempt, if set
 	decodes  bool // it reads the message's fields, rather than pass its bytes on
 	secrets  []string
 }
@@ -69,10 +72,10 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 		endpoint.Path = "/v1/traces"
 	}
 
-	c := &client{endpoint: endpoint.Scheme + "://" + endpoint.Host, inFlight: inFlight, secrets: headerValues()}
+	c := &client{endpoint: endpoint.Scheme + "://" + endpoint.Host, inFlight: inFlight, timeout: attemptTimeout(), secrets: headerValues()}
 	switch protocol {
 	case "grpc":
-		options := []otlptracegrpc.Option{otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{})}
+		options := []otlptracegrpc.Option{otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{}), otlptracegrpc.WithTimeout(0)}
 		if explicit {
 			options = append(options, otlptracegrpc.WithEndpointURL(endpoint.String()))
 		}
@@ -82,7 +85,7 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 		if c.decodes = protocol == "http/json"; c.decodes {
 			encoding = otlptracehttp.EncodingJSON
 		}
-		options := []otlptracehttp.Option{otlptracehttp.WithRetry(otlptracehttp.RetryConfig{}), otlptracehttp.WithEncoding(encoding)}
+		options := []otlptracehttp.Option{otlptracehttp.WithRetry(otlptracehttp.RetryConfig{}), otlptracehttp.WithTimeout(0), otlptracehttp.WithEncoding(encoding)}
 		if explicit {
 			options = append(options, otlptracehttp.WithEndpointURL(endpoint.String()))
 		}
@@ -94,6 +97,15 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 		return nil, fmt.Errorf("set up OTLP to %s: %w", c.endpoint, err)
 	}
 	return c, nil
+}
+
+// attemptTimeout reads the standard's milliseconds, of which 0 is no limit.
+func attemptTimeout() time.Duration {
+	ms, err := strconv.ParseUint(setting("TIMEOUT"), 10, 32)
+	if err != nil {
+		return 10 * time.Second
+	}
+	return time.Duration(ms) * time.Millisecond
 }
 
 func defaultEndpoint(protocol string) string {
@@ -164,6 +176,11 @@ func (c *client) upload(ctx context.Context, message []byte) outcome {
 		spans.ProtoReflect().SetUnknown(message) // marshalled as it is
 	} else if err := proto.Unmarshal(message, spans); err != nil {
 		return outcome{err: err}
+	}
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.timeout)
+		defer cancel()
 	}
 	return classify(c.UploadTraces(ctx, []*tracepb.ResourceSpans{spans}))
 }
