@@ -174,6 +174,9 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 		if err != nil {
 			return err
 		}
+		if cfg.Progress != nil {
+			cfg.Progress(done, o.total)
+		}
 		b.Watermark, b.Last = h.process.End, true
 		if err := b.send(ctx, out); err != nil {
 			return err
