@@ -5,8 +5,9 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-// maxDepth is where Perfetto stops nesting, and starts to drop slices.
-const maxDepth = 500
+// maxDepth keeps clear of where Perfetto stops nesting: 512, but 255 in v47. Past
+// that it drops slices and gives their ends to others, and counts no error.
+const maxDepth = 250
 
 // A row is what the user sees as one track. Perfetto ends the innermost slice of
 // a track whichever one was meant, so slices that overlap would swap their ends
