@@ -1,0 +1,211 @@
+// Package e2e holds whole conversions of real traces to their known answers.
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/klauspost/compress/zlib"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kernspan/kernspan/exporters/otlp"
+	"github.com/kernspan/kernspan/exporters/perfetto"
+	"github.com/kernspan/kernspan/intercept"
+	"github.com/kernspan/kernspan/internal/stats"
+	"github.com/kernspan/kernspan/internal/tracetest"
+	"github.com/kernspan/kernspan/pipeline"
+	"github.com/kernspan/kernspan/pipeline/event"
+	"github.com/kernspan/kernspan/protos"
+)
+
+// formats are those of expected.tsv that kernspan reads.
+var formats = []string{"kineto", "nsys", "rocprofv3", "rocpd"}
+
+// canary stands for a secret in the environments that the reference traces record.
+const canary = "canary-never-export"
+
+func TestReferenceTraces(t *testing.T) {
+	references := tracetest.References(t)
+	for _, format := range formats {
+		if !slices.ContainsFunc(references, func(r tracetest.Reference) bool { return r.Format == format }) {
+			t.Errorf("expected.tsv has no row of format %s", format)
+		}
+	}
+	for _, r := range references {
+		if !slices.Contains(formats, r.Format) {
+			continue
+		}
+		t.Run(r.Input, func(t *testing.T) {
+			t.Parallel()
+			inputs := r.Paths(t)
+			c := convert(t, inputs...)
+			c.checkStats(t, r.Want)
+			for name, output := range map[string][]byte{"stats": c.json, "Perfetto": unpack(t, c.pftrace), "OTLP": c.spans} {
+				if bytes.Contains(output, []byte(canary)) {
+					t.Errorf("the %s output holds the recorded environment", name)
+				}
+			}
+			if again := convert(t, inputs...); !bytes.Equal(again.pftrace, c.pftrace) || !bytes.Equal(again.json, c.json) || !bytes.Equal(again.spans, c.spans) {
+				t.Error("a second conversion gives other bytes")
+			}
+			t.Run("in Perfetto", func(t *testing.T) { c.checkInPerfetto(t) })
+		})
+	}
+}
+
+func TestSyntheticROCm(t *testing.T) {
+	testdata := filepath.Join(tracetest.Root(), "intercept", "internal", "rocm", "testdata")
+	script, err := os.ReadFile(filepath.Join(testdata, "synthetic_results.sql"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for format, input := range map[string]string{
+		"csv":   filepath.Join(testdata, "csv"),
+		"json":  filepath.Join(testdata, "synthetic_results.json"),
+		"rocpd": tracetest.SQLite(t, string(script)),
+	} {
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			c := convert(t, input)
+			c.checkStats(t, map[string]int64{"api_calls": 14, "kernels": 5, "copies": 1, "linked": 6, "kernel_ns": 965000})
+			want := []string{
+				"step 1 > hipMemcpyAsync > Memcpy HtoD",
+				"step 1 > forward > hipLaunchKernel > gemm(float*, float const*, int)",
+				"step 2 > hipGraphLaunch > gemm(float*, float const*, int)",
+				"step 2 > hipGraphLaunch > relu(float*)",
+				"step 2 > hipGraphLaunch > softmax(float*)",
+				"step 2 > hipLaunchKernel > relu(float*)",
+			}
+			var got lineages
+			run(t, []string{input}, &got)
+			if !slices.Equal(got, want) {
+				t.Errorf("GPU work:\n got %q\nwant %q", got, want)
+			}
+			t.Run("in Perfetto", func(t *testing.T) { c.checkInPerfetto(t) })
+		})
+	}
+}
+
+// lineages is an exporter that lists each piece of GPU work after its ancestors.
+type lineages []string
+
+func (l *lineages) Export(_ context.Context, _ *event.Trace, batches iter.Seq[*event.Batch]) error {
+	for b := range batches {
+		for _, e := range b.Events {
+			if e.Kind.IsWork() {
+				line := e.Name
+				for p := e.Parent; p != nil; p = p.Parent {
+					line = p.Name + " > " + line
+				}
+				*l = append(*l, line)
+			}
+		}
+	}
+	return nil
+}
+
+func run(t *testing.T, inputs []string, exporters ...pipeline.Exporter) {
+	t.Helper()
+	files, err := intercept.Open(t.Context(), inputs...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := pipeline.Run(t.Context(), pipeline.Config{Sources: []pipeline.Source{files}, Exporters: exporters}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A conversion is every output of one run.
+type conversion struct {
+	stats                stats.Stats
+	json, pftrace, spans []byte
+}
+
+func convert(t *testing.T, inputs ...string) *conversion {
+	t.Helper()
+	var c conversion
+	var pftrace, spans bytes.Buffer
+	run(t, inputs, &c.stats, perfetto.NewExporter(&pftrace), otlp.NewExporter(otlp.NewFile(&spans), otlp.Config{}))
+	var err error
+	if c.json, err = json.Marshal(&c.stats); err != nil {
+		t.Fatal(err)
+	}
+	c.pftrace, c.spans = pftrace.Bytes(), spans.Bytes()
+	return &c
+}
+
+// checkStats goes through the JSON, because its keys are what scripts rely on.
+func (c *conversion) checkStats(t *testing.T, want map[string]int64) {
+	t.Helper()
+	var got map[string]json.RawMessage
+	var top []map[string]json.RawMessage
+	if err := json.Unmarshal(c.json, &got); err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal(got["top_kernels"], &top); err != nil {
+		t.Fatal(err)
+	}
+	if got["top_kernel_ns"] = []byte("0"); len(top) > 0 {
+		got["top_kernel_ns"] = top[0]["total_ns"]
+	}
+	for key, n := range want {
+		if string(got[key]) != strconv.FormatInt(n, 10) {
+			t.Errorf("%s = %s, want %d", key, got[key], n)
+		}
+	}
+}
+
+// checkInPerfetto has Perfetto's engine count again what the stats say. An arrow
+// runs backwards where work is stamped before its launch.
+func (c *conversion) checkInPerfetto(t *testing.T) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "trace.pftrace")
+	if err := os.WriteFile(path, c.pftrace, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	type counts struct{ Calls, Kernels, Copies, Memsets, KernelNS, Arrows, Linked, Unfinished int64 }
+	var got []counts
+	tracetest.QueryPerfetto(t, path, tracetest.Query{Rows: &got, SQL: `
+		with ends as (select slice_out as call, slice_in as work from flow union all select slice_in, slice_out from flow),
+		arrows as (
+			select work from ends cross join slice c on c.id = call cross join slice w on w.id = work
+			where c.category = 'api' and w.category in ('kernel', 'copy', 'memset'))
+		select sum(category = 'api') as calls, sum(category = 'kernel') as kernels,
+			sum(category = 'copy') as copies, sum(category = 'memset') as memsets,
+			sum(iif(category = 'kernel', dur, 0)) as kernelns, sum(dur < 0) as unfinished,
+			(select count(*) from arrows) as arrows, (select count(distinct work) from arrows) as linked
+		from slice`})
+	s := &c.stats
+	want := counts{Calls: s.APICalls, Kernels: s.Kernels, Copies: s.Copies, Memsets: s.Memsets, KernelNS: s.KernelNS, Arrows: s.Linked, Linked: s.Linked}
+	if !slices.Equal(got, []counts{want}) {
+		t.Errorf("Perfetto has %+v, want %+v", got, want)
+	}
+}
+
+// unpack returns the packets inside a .pftrace, where text can be searched for.
+func unpack(t *testing.T, pftrace []byte) []byte {
+	t.Helper()
+	var trace protos.Trace
+	if err := proto.Unmarshal(pftrace, &trace); err != nil {
+		t.Fatal(err)
+	}
+	var packets bytes.Buffer
+	for _, p := range trace.GetPacket() {
+		r, err := zlib.NewReader(bytes.NewReader(p.GetCompressedPackets()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := io.Copy(&packets, r); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return packets.Bytes()
+}
