@@ -182,7 +182,11 @@ func (c *client) upload(ctx context.Context, message []byte) outcome {
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 	}
-	return classify(c.UploadTraces(ctx, []*tracepb.ResourceSpans{spans}))
+	o := classify(c.UploadTraces(ctx, []*tracepb.ResourceSpans{spans}))
+	if _, plugged := c.Client.(sdkClient); plugged { // retrying is a SpanExporter's own job
+		o.retry = false
+	}
+	return o
 }
 
 // classify applies the OTLP specification's rules on what to retry.

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"slices"
 	"testing"
-	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kernspan/kernspan/internal/tracetest"
@@ -48,9 +49,9 @@ func TestSpanExporterGetsTheSameSpans(t *testing.T) {
 }
 
 func TestSpanExporterErrorsAreFinal(t *testing.T) {
-	for _, failure := range []error{errors.New("no thanks")} {
+	for _, failure := range []error{errors.New("no thanks"), status.Error(codes.Unavailable, "no thanks"), context.DeadlineExceeded} {
 		offered := 0
-		s := newShipment(t, Delivery{Timeout: 10 * time.Second, SpanExporter: otlptrace.NewUnstarted(uploadFunc(func(spans []*tracepb.ResourceSpans) error {
+		s := newShipment(t, Delivery{SpanExporter: otlptrace.NewUnstarted(uploadFunc(func(spans []*tracepb.ResourceSpans) error {
 			offered += len(tracetest.SpansOf(spans))
 			return failure
 		}))})
