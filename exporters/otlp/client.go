@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -160,11 +162,17 @@ func headerValues() (values []string) {
 	return slices.DeleteFunc(values, func(v string) bool { return v == "" })
 }
 
+// plainWords rewords the HTTP client's errors.
+var plainWords = strings.NewReplacer("retry-able request failure: body:", "the endpoint is busy or unavailable:", "retry-able request failure: ", "")
+
+// redact makes a message fit to show: one line with no secret, and none of the
+// binary that a refusal in protobuf holds.
 func (c *client) redact(message string) string {
 	for _, secret := range c.secrets {
 		message = strings.ReplaceAll(message, secret, "***")
 	}
-	return human.Cut(strings.Join(strings.Fields(message), " "), 400)
+	words := strings.FieldsFunc(plainWords.Replace(message), func(r rune) bool { return r == ' ' || r == utf8.RuneError || !unicode.IsPrint(r) })
+	return human.Cut(strings.Join(words, " "), 400)
 }
 
 func (c *client) stop() { _ = c.Stop(context.Background()) } // all requests have been answered

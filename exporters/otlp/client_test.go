@@ -123,6 +123,14 @@ func TestHeaderValuesAreNeverReported(t *testing.T) {
 	}
 }
 
+func TestCauseIsOneReadableLine(t *testing.T) {
+	e := (&tracetest.Endpoint{Answer: always(tracetest.Answer{HTTP: 503, RetryAfter: time.Hour, Message: "\x08\x0e\x12\x9btoo\nbusy"})}).Start(t)
+	const want = "not delivered within 5m0s: the endpoint is busy or unavailable: too busy"
+	if r := sendTo(t, e, deliveryTo(e)); r.Cause != want {
+		t.Errorf("the cause is %q, want %q", r.Cause, want)
+	}
+}
+
 // selfSigned makes a certificate for loopback that serves as the server's, the
 // client's and their authority. It returns the server's side, and a PEM file with
 // the certificate and its key.

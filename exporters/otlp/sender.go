@@ -3,7 +3,6 @@ package otlp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -76,6 +75,7 @@ type Sender struct {
 	nextSend    time.Time // by the rate, and by what the endpoint asked for
 	lastSuccess time.Time
 	deadUntil   time.Time
+	deadOf      error
 }
 
 // NewSender checks the settings. It does not reach for the endpoint yet. Cancelling
@@ -124,10 +124,10 @@ func (s *Sender) take(ctx context.Context, r *request) error {
 // deliver sends one request until it is answered for good or its time is up.
 func (s *Sender) deliver(ctx context.Context, message []byte) outcome {
 	s.mu.Lock()
-	dead := time.Now().Before(s.deadUntil)
+	dead, cause := time.Now().Before(s.deadUntil), s.deadOf
 	s.mu.Unlock()
 	if dead {
-		return outcome{err: errors.New("the endpoint is down")}
+		return outcome{err: cause}
 	}
 	if err := sleep(ctx, s.turn(len(message))); err != nil {
 		return outcome{err: err}
@@ -149,8 +149,9 @@ func (s *Sender) deliver(ctx context.Context, message []byte) outcome {
 		s.pause(o.after)
 		wait := max(o.after, backoff/2+rand.N(backoff), s.turn(len(message)))
 		if o.after > time.Until(deadline) || sleep(ctx, wait) != nil {
-			s.giveUp(began, o.after)
-			return outcome{err: fmt.Errorf("not delivered within %v: %w", s.delivery.Timeout, last.err)}
+			err := fmt.Errorf("not delivered within %v: %w", s.delivery.Timeout, last.err)
+			s.giveUp(began, o.after, err)
+			return outcome{err: err}
 		}
 	}
 }
@@ -178,11 +179,11 @@ func (s *Sender) pause(d time.Duration) {
 
 // giveUp takes the endpoint for dead if nothing got through since began. For a
 // while requests are then saved at once, rather than each waiting out its time.
-func (s *Sender) giveUp(began time.Time, asked time.Duration) {
+func (s *Sender) giveUp(began time.Time, asked time.Duration, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lastSuccess.Before(began) || asked > s.delivery.Timeout {
-		s.deadUntil = time.Now().Add(max(s.delivery.Timeout, defaultTimeout, asked))
+		s.deadUntil, s.deadOf = time.Now().Add(max(s.delivery.Timeout, defaultTimeout, asked)), cause
 	}
 }
 
