@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -65,8 +66,14 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if protocol == "" && endpoint.Port() == "4317" {
+	socket := endpoint.Scheme == "unix"
+	if protocol == "" && (socket || endpoint.Port() == "4317") {
 		protocol = "grpc"
+	} else if socket && protocol != "grpc" {
+		return nil, fmt.Errorf("a Unix socket takes the protocol grpc, not %s", protocol)
+	}
+	if err := checkCertificates(); err != nil {
+		return nil, err
 	}
 	// The clients read a full URL in the environment by the standard's own rules.
 	explicit := d.Endpoint != "" || !strings.Contains(setting("ENDPOINT"), "://")
@@ -75,6 +82,9 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 	}
 
 	c := &client{endpoint: endpoint.Scheme + "://" + endpoint.Host, inFlight: inFlight, timeout: attemptTimeout(), secrets: headerValues()}
+	if socket {
+		c.endpoint += endpoint.Path
+	}
 	switch protocol {
 	case "grpc":
 		options := []otlptracegrpc.Option{otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{}), otlptracegrpc.WithTimeout(0)}
@@ -95,7 +105,7 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 	default:
 		return nil, fmt.Errorf("unknown OTLP protocol %q: use http/protobuf, http/json or grpc", protocol)
 	}
-	if err := cmp.Or(checkCertificates(), c.Start(ctx)); err != nil {
+	if err := c.Start(ctx); err != nil {
 		return nil, fmt.Errorf("set up OTLP to %s: %w", c.endpoint, err)
 	}
 	return c, nil
@@ -138,8 +148,12 @@ func parseEndpoint(address string) (*url.URL, error) {
 // checkCertificates fails where the clients would only log, and carry on without.
 func checkCertificates() error {
 	if path := setting("CERTIFICATE"); path != "" {
-		if _, err := os.ReadFile(path); err != nil {
+		text, err := os.ReadFile(path)
+		if err != nil {
 			return fmt.Errorf("OTEL_EXPORTER_OTLP_CERTIFICATE: %w", err)
+		}
+		if !x509.NewCertPool().AppendCertsFromPEM(text) {
+			return fmt.Errorf("OTEL_EXPORTER_OTLP_CERTIFICATE: %s holds no certificate in PEM", path)
 		}
 	}
 	if cert, key := setting("CLIENT_CERTIFICATE"), setting("CLIENT_KEY"); cert != "" || key != "" {

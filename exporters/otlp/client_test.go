@@ -46,8 +46,11 @@ func TestSettings(t *testing.T) {
 		{"ENDPOINT=a.invalid:1 INSECURE=true", Delivery{}, "http://a.invalid:1 by otlptracehttp"},
 		{"", Delivery{Endpoint: "localhost:1"}, "http://localhost:1 by otlptracehttp"},
 		{"", Delivery{Endpoint: "ftp://me:secret@a.invalid"}, "the OTLP endpoint is no URL like http://localhost:4318"},
+		{"", Delivery{Endpoint: "unix:///no/otlp.sock"}, "unix:///no/otlp.sock by otlptracegrpc"},
+		{"PROTOCOL=http/json", Delivery{Endpoint: "unix:///no/otlp.sock"}, "a Unix socket takes the protocol grpc"},
 		{"PROTOCOL=udp", Delivery{}, `unknown OTLP protocol "udp"`},
 		{"ENDPOINT=https://a.invalid CERTIFICATE=missing.pem", Delivery{}, "OTEL_EXPORTER_OTLP_CERTIFICATE: open missing.pem"},
+		{"ENDPOINT=https://a.invalid CERTIFICATE=client.go", Delivery{}, "client.go holds no certificate in PEM"},
 		{"ENDPOINT=https://a.invalid CLIENT_KEY=missing.pem", Delivery{}, "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY"},
 	} {
 		t.Run(tt.env+tt.d.Endpoint, func(t *testing.T) {

@@ -27,7 +27,8 @@ type Delivery struct {
 	Endpoint string
 
 	// Protocol is "http/protobuf", "http/json" or "grpc". If the environment names
-	// none either, it is gRPC for port 4317 and otherwise protobuf over HTTP.
+	// none either, it is gRPC for port 4317 or a unix:// socket, and otherwise
+	// protobuf over HTTP.
 	Protocol string
 
 	// SpanExporter, if set, gets the spans in place of an endpoint, one call at a
