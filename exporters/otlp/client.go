@@ -22,6 +22,8 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -41,6 +43,13 @@ type client struct {
 	decodes  bool // it reads the message's fields, rather than pass its bytes on
 	secrets  []string
 }
+
+// reconnect tries again within a second. gRPC's own wait grows to two minutes,
+// during which every attempt fails although the endpoint may be back.
+var reconnect = grpc.WithConnectParams(grpc.ConnectParams{
+	Backoff:           backoff.Config{BaseDelay: firstBackoff / 2, Multiplier: 1.3, Jitter: 0.2, MaxDelay: time.Second},
+	MinConnectTimeout: 20 * time.Second, // the default
+})
 
 // An outcome is the answer to one attempt.
 type outcome struct {
@@ -87,7 +96,7 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 	}
 	switch protocol {
 	case "grpc":
-		options := []otlptracegrpc.Option{otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{}), otlptracegrpc.WithTimeout(0)}
+		options := []otlptracegrpc.Option{otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{}), otlptracegrpc.WithTimeout(0), otlptracegrpc.WithDialOption(reconnect)}
 		if explicit {
 			options = append(options, otlptracegrpc.WithEndpointURL(endpoint.String()))
 		}

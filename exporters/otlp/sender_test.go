@@ -274,6 +274,15 @@ func TestEndpointRestartsMidway(t *testing.T) {
 	})
 }
 
+func TestReconnectsInTime(t *testing.T) {
+	t.Parallel()
+	forProtocols(t, func(t *testing.T, protocol string) {
+		t.Helper()
+		e := (&tracetest.Endpoint{Protocol: protocol, HangUps: 7}).Start(t) // 34 seconds or more of gRPC's own backoff
+		wantAllDelivered(t, sendTo(t, e, Delivery{Endpoint: e.URL, Protocol: protocol, Timeout: defaultTimeout}))
+	})
+}
+
 func TestDeadEndpointCostsOneTimeout(t *testing.T) {
 	t.Parallel()
 	forProtocols(t, func(t *testing.T, protocol string) {

@@ -33,6 +33,7 @@ type Endpoint struct {
 	Protocol string               // "grpc", or else HTTP in either encoding
 	TLS      *tls.Config          // optional
 	Answer   func(Request) Answer // called concurrently; by default it takes everything
+	HangUps  int                  // how many connections it closes at once, before it serves any
 
 	// URL is set by Start.
 	URL string
@@ -76,6 +77,7 @@ func (e *Endpoint) Start(tb testing.TB) *Endpoint {
 	if e.address, e.URL = l.Addr().String(), "http://"+l.Addr().String(); e.TLS != nil {
 		e.URL = "https://" + e.address
 	}
+	l = &rudeListener{l, e.HangUps}
 	var serving sync.WaitGroup
 	if e.Protocol == "grpc" {
 		var options []grpc.ServerOption
@@ -96,6 +98,21 @@ func (e *Endpoint) Start(tb testing.TB) *Endpoint {
 	}
 	tb.Cleanup(e.stop)
 	return e
+}
+
+type rudeListener struct {
+	net.Listener
+	hangUps int
+}
+
+func (l *rudeListener) Accept() (net.Conn, error) {
+	for ; ; l.hangUps-- {
+		conn, err := l.Listener.Accept()
+		if err != nil || l.hangUps == 0 {
+			return conn, err
+		}
+		_ = conn.Close()
+	}
 }
 
 // Stop closes the port and cuts every connection, as a crash does.
