@@ -7,6 +7,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"reflect"
@@ -233,7 +235,7 @@ func classify(err error) outcome {
 	}
 	s, ok := status.FromError(err)
 	if !ok {
-		return outcome{err: err, retry: errors.Is(err, context.DeadlineExceeded)}
+		return outcome{err: err, retry: errors.Is(err, context.DeadlineExceeded) || connectionFailed(err)}
 	}
 	o := outcome{err: err, retry: slices.Contains(retryable, s.Code())}
 	for _, detail := range s.Details() {
@@ -242,6 +244,15 @@ func classify(err error) outcome {
 		}
 	}
 	return o
+}
+
+// connectionFailed reports whether an HTTP request got no answer, for a reason other
+// than TLS. The client itself misses some, such as a close while it is writing.
+func connectionFailed(err error) bool {
+	_, unanswered := errors.AsType[*url.Error](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	op, ok := errors.AsType[*net.OpError](err)
+	return unanswered && !untrusted && !errors.Is(err, http.ErrSchemeMismatch) && (!ok || op.Op != "remote error")
 }
 
 var retryable = []codes.Code{

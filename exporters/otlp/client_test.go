@@ -6,8 +6,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -123,6 +126,20 @@ func TestHeaderValuesAreNeverReported(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestConnectionFailuresAreRetried(t *testing.T) {
+	for cause, want := range map[error]bool{
+		&net.OpError{Op: "readfrom", Err: errors.New("broken pipe")}:         true,
+		errors.New("http: server closed idle connection"):                    true,
+		&net.OpError{Op: "remote error", Err: errors.New("bad certificate")}: false,
+		&tls.CertificateVerificationError{Err: x509.UnknownAuthorityError{}}: false,
+		http.ErrSchemeMismatch: false,
+	} {
+		if got := classify(&url.Error{Op: "Post", Err: cause}).retry; got != want {
+			t.Errorf("retry on %q is %t, want %t", cause, got, want)
+		}
 	}
 }
 
