@@ -25,6 +25,8 @@ const (
 	valueBool      = 2
 	valueInt       = 3
 	valueFloat     = 4
+
+	delimited = 2 // the wire type of strings and messages
 )
 
 const (
@@ -41,8 +43,12 @@ func shorten(name string) string { return cmp.Or(human.Cut(wire.Valid(name), max
 
 func clip(text string) string { return human.Cut(wire.Valid(text), maxValueChars) }
 
-// appendHead starts an attribute whose value will take n bytes.
+// appendHead starts an attribute whose value will take n bytes. The field is below 16.
 func appendHead(b []byte, field uint64, key string, n int) []byte {
+	if size := 2 + len(key) + 2 + n; size < 0x80 { // as nearly always, each length is one byte
+		b = append(b, byte(field<<3|delimited), byte(size), attributeKey<<3|delimited, byte(len(key)))
+		return append(append(b, key...), attributeValue<<3|delimited, byte(n))
+	}
 	b = wire.Head(b, field, 1+protowire.SizeBytes(len(key))+1+protowire.SizeBytes(n))
 	return wire.Head(wire.Bytes(b, attributeKey, key), attributeValue, n)
 }

@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"context"
+	"slices"
 
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -33,6 +34,9 @@ func (r *request) fits(span []byte, limit int) bool {
 }
 
 func (r *request) add(span []byte) {
+	if cap(r.spans)-len(r.spans) < len(span) { // append would get to a megabyte in steps of a quarter
+		r.spans = slices.Grow(r.spans, min(7*len(r.spans), maxRequestBytes))
+	}
 	r.spans = wire.Bytes(r.spans, scopeSpansSpan, span)
 	r.count++
 }

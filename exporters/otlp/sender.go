@@ -65,7 +65,7 @@ type Sender struct {
 	ctx      context.Context // an export's own ends while its last requests are under way
 	delivery Delivery
 	client   *client
-	slots    chan struct{}
+	slots    chan []byte // a buffer for each request that may yet be in flight
 	sending  sync.WaitGroup
 	stopping sync.Once
 
@@ -87,7 +87,10 @@ func NewSender(ctx context.Context, d Delivery) (*Sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sender{ctx: ctx, delivery: d, client: client, slots: make(chan struct{}, client.inFlight), report: Report{Endpoint: client.endpoint}}
+	s := &Sender{ctx: ctx, delivery: d, client: client, slots: make(chan []byte, client.inFlight), report: Report{Endpoint: client.endpoint}}
+	for range client.inFlight {
+		s.slots <- nil
+	}
 	if d.Undelivered != nil {
 		s.undelivered = NewFile(d.Undelivered)
 	}
@@ -109,15 +112,16 @@ func (s *Sender) requestBytes() int {
 }
 
 func (s *Sender) take(ctx context.Context, r *request) error {
+	var message []byte
 	select {
-	case s.slots <- struct{}{}:
+	case message = <-s.slots:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	message, count := r.appendTo(nil), r.count
+	message, count := r.appendTo(message[:0]), r.count
 	s.sending.Go(func() {
 		s.account(message, count, s.deliver(s.ctx, message))
-		<-s.slots
+		s.slots <- message
 	})
 	return nil
 }
