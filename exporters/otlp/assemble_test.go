@@ -226,7 +226,7 @@ func TestSlowerThanKeepsWholeTraces(t *testing.T) {
 		all := assemble(t, records, config).spans.ByTrace()
 		config.SlowerThan = time.Duration(records[len(records)-1].Start / 3)
 		for id, spans := range assemble(t, records, config).spans.ByTrace() {
-			ours := !strings.Contains(requestA+requestB+wholeRun, id) // a request keeps just its slow ranges
+			ours := !slices.Contains([]string{requestA[3:35], requestB[3:35], wholeRun[3:35]}, id) // a request keeps just its slow ranges
 			if ours && !slices.Equal(spans.Refs(), all[id].Refs()) {
 				t.Errorf("trace %s has %d of its %d spans", id, len(spans), len(all[id]))
 			}

@@ -42,7 +42,7 @@ type client struct {
 	endpoint string
 	inFlight int
 	timeout  time.Duration // of one attempt, if set
-	decodes  bool // it reads the message's fields, rather than pass its bytes on
+	decodes  bool          // it reads the message's fields, rather than pass its bytes on
 	secrets  []string
 }
 

@@ -183,8 +183,8 @@ func (a *assembly) checkTotals(t *testing.T) {
 	inRange := map[*event.Event]sum{}
 	facts := map[string]int{} // what a span may say
 	for i := range a.events {
-		switch e := &a.events[i]; {
-		case e.Kind == event.Kernel:
+		switch e := &a.events[i]; e.Kind {
+		case event.Kernel:
 			one := sum{1, int64(e.Duration())}
 			for r := e.Enclosing(event.Range); r != nil; r = r.Enclosing(event.Range) {
 				inRange[r] = sum{inRange[r].count + 1, inRange[r].ns + one.ns}
@@ -194,8 +194,9 @@ func (a *assembly) checkTotals(t *testing.T) {
 					wantLoose.add(one)
 				}
 			}
-		case e.Kind == event.RangeDone:
+		case event.RangeDone:
 			facts[fmt.Sprint("range", int64(e.Parent.Duration()), inRange[e.Parent])]++
+		default:
 		}
 	}
 	folded := false
