@@ -2,15 +2,16 @@ package event
 
 // A Batch is the unit that crosses channels.
 //
-// From a source it holds events of any processes in any order. To an exporter
-// it holds events of one process, by start time and each after its Parent.
+// From a source it holds events of any processes in any order. A live source
+// also sends batches with just a Process and a Watermark, the time by which it
+// believes that it has sent all that had ended, and in the end one that is Last.
+//
+// To an exporter it holds events of one process, by start time and each after its Parent.
 // Where those two disagree the second wins: GPU work stamped before its launch
 // comes right after the launch, and a span that a filter keeps only for the sake
 // of an event inside it comes right before that event.
 type Batch struct {
 	Events []Event
-
-	// The pipeline sets the remaining fields for exporters.
 
 	Process *Process
 

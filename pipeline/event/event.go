@@ -123,6 +123,18 @@ const (
 	// time on the same thread.
 	Pairing
 
+	// Label goes from a live source to the pipeline only. It gives its Name to its
+	// Track, unless events of that track have been delivered already.
+	Label
+
+	// RangeEnd goes from a live source to the pipeline only. It ends, at its own
+	// time, the Open range that has its Correlation.
+	RangeEnd
+
+	// CallDone goes from the pipeline to exporters only. It says that no more work
+	// is expected of its Parent, an Open call.
+	CallDone
+
 	// RangeDone goes from the pipeline to exporters only. It says that its
 	// Parent, a range, has ended and that everything under it, GPU work
 	// included, has been delivered. Inner ranges are done before outer ones.
@@ -133,7 +145,7 @@ var kindWords = [...]string{
 	Range: "range", Python: "python", Op: "op", Call: "api", Mark: "mark",
 	Memory: "memory", Overhead: "overhead", Graph: "graph", Kernel: "kernel",
 	Copy: "copy", Memset: "memset", Migration: "migration", Sync: "sync",
-	Pairing: "pairing", RangeDone: "range_done",
+	Pairing: "pairing", Label: "label", RangeEnd: "range_end", CallDone: "call_done", RangeDone: "range_done",
 }
 
 // String returns the word for k in every output.
@@ -156,4 +168,13 @@ const (
 	Forward                    // the forward half of a pair of operators
 	Backward                   // the backward half
 	Inferred                   // Parent is a range on another thread, chosen by time alone
+
+	// Open marks what is not over yet in a live trace. An open range has a
+	// Correlation, and its End is unknown: exporters learn it from the Parent of
+	// its RangeDone. An open call may get more work than its Fanout says.
+	Open
+
+	// A live source says which calls are worth waiting for.
+	LaunchesOne  // a kernel, a copy or a memset
+	LaunchesMany // a graph, or a batch of copies
 )
