@@ -84,6 +84,10 @@ var csvTests = []struct{ name, in, want string }{
 		"Sample_Timestamp,Dispatch_Id,Instruction\n1,1,\"v_mov v0, v1\"", `problem unsupported_records=3`},
 	{"rounded number", agentsFile + next + callsHeader + "\nHIP_RUNTIME_API,f,1,1,1,1.23457E+15,5",
 		`error: in 77_kernel_trace.b: line 3: Start_Timestamp is "1.23457E+15", a number that a spreadsheet has rounded; use the file as rocprofv3 wrote it`},
+	{"row of totals", kernelsHeader + "1,1,k,1,2\nTotal,,,1,2", `
+		kernel "k" 1..2 gpu1/queue 0 shared memory=0 scratch size=0
+		problem malformed_records=1`},
+	{"carriage returns", strings.ReplaceAll(kernelsHeader, "\n", ",Note\r") + "1,1,k,1,2,", `error: its lines end in a carriage return alone; save it with LF or CRLF`},
 	{"no number", kernelsHeader + "first,1,k,1,2", `error: line 2: Agent_Id is "first", not a value that rocprofv3 writes there`},
 	{"no header", "a,b", `error: 77_kernel_trace.a has no rocprofv3 header in its first 20 lines`},
 }

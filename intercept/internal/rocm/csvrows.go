@@ -54,14 +54,20 @@ func newRows(r io.Reader, h *header) *rows {
 func (r *rows) next() bool {
 	for r.err == nil && r.lines.Scan() {
 		line := r.lines.Bytes()
-		r.line++
+		if r.line++; r.line == r.headerLine && bytes.IndexByte(line, '\r') >= 0 {
+			r.err = errors.New("its lines end in a carriage return alone; save it with LF or CRLF")
+			return false
+		}
 		// The header recurs in files that were joined with cat.
 		if r.line <= r.headerLine || bytes.Equal(line, r.headerText) || r.pendingLines == 0 && r.isBlank(line) {
 			continue
 		}
 		if r.split(line) {
-			r.dropPending(r.line)
-			return true
+			if r.dropPending(r.line); !bytes.EqualFold(r.cells[0], []byte("total")) {
+				return true
+			}
+			r.reject(r.line) // a spreadsheet's sums would pass for one long record
+			continue
 		}
 		if r.pendingLines == maxRowLines || len(r.pending) > maxLineBytes {
 			r.dropPending(r.line)
