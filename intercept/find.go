@@ -54,9 +54,9 @@ func (f *finder) file(ctx context.Context, name string, named bool) error {
 // add takes in a run of one file, unless a better file of that run is known.
 func (f *finder) add(r *run, path string) {
 	stem := path
-	if r.format > kinetoJSON {
+	if r.format == rocprofCSV || r.format > rocprofCSV && strings.Contains(filepath.Base(path), "_results.") {
 		stem = rocm.Run(path)
-	} else if !r.named {
+	} else if !r.named || r.format > kinetoJSON {
 		stem = unpackedName(path)
 	}
 	switch old := f.byStem[stem]; {

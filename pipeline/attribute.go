@@ -25,6 +25,9 @@ func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace 
 		for i := range b.Events {
 			a.add(&b.Events[i])
 		}
+		if b.Flush {
+			a.advance(b.Watermark)
+		}
 		if b.Last {
 			a.finish()
 			delete(attributors, b.Process)
@@ -32,7 +35,8 @@ func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace 
 		if a.sieve != nil {
 			a.out = a.sieve.sift(a.out)
 		}
-		out.Events, out.Watermark, out.Last = a.out, b.Watermark, b.Last
+		out.Batch = *b
+		out.Events = a.out
 		if err := out.send(ctx, outs...); err != nil {
 			return err
 		}
@@ -52,11 +56,13 @@ type attributor struct {
 	problems *event.Problems
 	out      []event.Event
 	lastID   event.ID
-	now      event.Time
+	now      event.Time // for markers
+	end      event.Time
 
 	threads  map[*event.Track]*thread
 	inFlight map[event.Correlation]*scope
-	ranges   minheap.Heap[*scope] // open ones, by end
+	unended  map[event.Correlation]*scope // Open ranges
+	ranges   minheap.Heap[*scope]         // open ones, by end
 	helpers  helpers
 	sieve    *sieve // nil if all is kept
 }
@@ -64,14 +70,20 @@ type attributor struct {
 // A scope is the lasting copy of an event that others have as their parent.
 type scope struct {
 	event.Event
-	outer *scope // the nearest range around it
-	owed  uint32 // joined events still to come
+	end   event.Time // End, or what an Open range's turned out to be
+	outer *scope     // the nearest range around it
+	owed  uint32     // joined events still to come
 
 	forRequest bool // it is a range that names a request, or lies in one
 
 	// holds counts what keeps a range from being done: its own end, the ranges
 	// right inside it, and its calls whose work is still to come.
 	holds int
+}
+
+// contains is [event.Event.Contains] for a span whose end may have come since.
+func (s *scope) contains(e *event.Event) bool {
+	return s.Start <= e.Start && e.Start < s.end && e.End <= s.end
 }
 
 // nearestRange returns s if it is a range, and otherwise the range around it.
@@ -90,7 +102,10 @@ type thread struct {
 }
 
 func newAttributor(problems *event.Problems) *attributor {
-	return &attributor{problems: problems, threads: map[*event.Track]*thread{}, inFlight: map[event.Correlation]*scope{}}
+	return &attributor{
+		problems: problems, threads: map[*event.Track]*thread{},
+		inFlight: map[event.Correlation]*scope{}, unended: map[event.Correlation]*scope{},
+	}
 }
 
 func (a *attributor) add(e *event.Event) {
@@ -107,11 +122,21 @@ func (a *attributor) add(e *event.Event) {
 	if len(t.pairings) > 0 {
 		a.pair(t, e)
 	}
-	if e.Kind == event.Pairing {
+	switch e.Kind {
+	case event.Pairing:
 		t.pairings = append(t.pairings, *e)
-		return
+	case event.RangeEnd:
+		r := a.unended[e.Correlation]
+		delete(a.unended, e.Correlation)
+		t.spans.close(r, max(e.Start, r.Start))
+		a.letGo(r)
+	case event.CallDone:
+		call := a.inFlight[e.Correlation]
+		a.mark(event.CallDone, &call.Event)
+		a.retire(call)
+	default:
+		a.addHost(t, e)
 	}
-	a.addHost(t, e)
 }
 
 // pair gives e the first pairing that waits for it, and counts those whose time
@@ -134,11 +159,19 @@ func (a *attributor) addHost(t *thread, e *event.Event) {
 			e.Flags |= event.Inferred
 		}
 	}
+	if r := parent.nearestRange(); r != nil && r.holds == 0 { // e is so late that its range is done
+		a.problems.Add(lateRecords, 1, e.Name)
+		parent = nil
+	}
 	if parent != nil {
 		e.Parent = &parent.Event
 	}
 	if frame := t.frames.around(e); frame != nil {
 		e.Frame = &frame.Event
+	}
+	marker := e.Correlation
+	if e.Kind == event.Range && e.Flags&event.Open != 0 {
+		e.Correlation = 0 // it only pairs the two ends
 	}
 	a.deliver(e)
 
@@ -146,14 +179,18 @@ func (a *attributor) addHost(t *thread, e *event.Event) {
 	case event.Python:
 		t.frames.push(e, nil)
 	case event.Op, event.Call:
-		if top := t.spans.push(e, outer); e.Joined > 0 {
+		if top := t.spans.push(e, outer); e.Joined > 0 || e.Flags&event.Open != 0 {
 			a.await(top.keep())
 		}
 	case event.Range:
 		r := t.spans.push(e, outer).keep()
 		r.hold()
 		outer.hold()
-		a.ranges.Push(e.End, r)
+		if e.Flags&event.Open != 0 {
+			a.unended[marker] = r
+		} else {
+			a.ranges.Push(e.End, r)
+		}
 		if a.helpers.offer(t, r); e.Joined > 0 {
 			a.await(r)
 		}
@@ -175,21 +212,33 @@ func (a *attributor) addGPU(e *event.Event) {
 	}
 	e.Parent = &owner.Event
 	a.deliver(e)
-	if owner.owed--; owner.owed == 0 {
-		delete(a.inFlight, e.Ancestor)
-		a.letGo(owner.nearestRange())
+	if owner.owed--; owner.owed == 0 && owner.Flags&event.Open == 0 {
+		a.retire(owner)
 	}
+}
+
+func (a *attributor) retire(s *scope) {
+	delete(a.inFlight, s.Correlation)
+	a.letGo(s.nearestRange())
+}
+
+// mark delivers a marker about an earlier event.
+func (a *attributor) mark(kind event.Kind, about *event.Event) {
+	at := min(a.now, a.end)
+	a.out = append(a.out, event.Event{Kind: kind, Start: at, End: at, Track: about.Track, Parent: about})
 }
 
 func (a *attributor) deliver(e *event.Event) {
 	a.lastID++
-	e.ID = a.lastID
+	if e.ID = a.lastID; e.End != maxTime {
+		a.end = max(a.end, e.End)
+	}
 	a.out = append(a.out, *e)
 }
 
 // advance ends the ranges that nothing from now on can be inside.
 func (a *attributor) advance(now event.Time) {
-	for a.now = max(a.now, now); a.ranges.Due(a.now); {
+	for a.now = max(a.now, now); a.ranges.Due(now); {
 		_, r := a.ranges.Pop()
 		a.letGo(r)
 	}
@@ -207,8 +256,12 @@ func (a *attributor) letGo(r *scope) {
 		if r.holds--; r.holds > 0 {
 			return
 		}
-		at := min(a.now, r.Track.Process.End)
-		a.out = append(a.out, event.Event{Kind: event.RangeDone, Start: at, End: at, Track: r.Track, Parent: &r.Event})
+		done := &r.Event
+		if r.Flags&event.Open != 0 { // exporters may be reading the original
+			done = new(r.Event)
+			done.End = r.end
+		}
+		a.mark(event.RangeDone, done)
 	}
 }
 

@@ -52,11 +52,11 @@ func (r *recording) problems() (counts []string) {
 //	step~backward      a parent that was inferred
 //	launch@f           in the Python frame f
 //	mm(forward=3)      a pairing, or the arguments that the pipeline added
-//	/step              the range is done
+//	/step              the range, or the open call, is done
 func (r *recording) String() string {
 	var words []string
 	for _, e := range r.events() {
-		if e.Kind == event.RangeDone {
+		if e.Kind == event.RangeDone || e.Kind == event.CallDone {
 			words = append(words, "/"+e.Parent.Name)
 			continue
 		}

@@ -25,7 +25,7 @@ func (h *helpers) offer(t *thread, r *scope) {
 		return
 	}
 	if len(*list) == cap(*list) {
-		*list = slices.DeleteFunc(*list, func(open *scope) bool { return open.End <= r.Start })
+		*list = slices.DeleteFunc(*list, func(open *scope) bool { return open.end <= r.Start })
 		*list = slices.Grow(*list, len(*list))
 	}
 	*list = append(*list, r)
@@ -59,7 +59,7 @@ func (h *helpers) adopter(t *thread, e *event.Event) *scope {
 // enclosing returns one of the ranges that contain e, and counts them up to 2.
 func enclosing(ranges []*scope, e *event.Event) (found *scope, n int) {
 	for _, r := range slices.Backward(ranges) {
-		if r.Contains(e) {
+		if r.contains(e) {
 			if found, n = r, n+1; n == 2 {
 				break
 			}

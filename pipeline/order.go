@@ -53,15 +53,11 @@ func (o *order) add(ctx context.Context, events []event.Event) error {
 	var h *held
 	for i := range events {
 		e := &events[i]
-		if e.Track == nil {
-			return fmt.Errorf("%v %q is on no track", e.Kind, e.Name)
+		if err := mend(e, o.problems); err != nil {
+			return err
 		}
 		if h == nil || h.process != e.Track.Process {
 			h = o.held(e.Track.Process)
-		}
-		if e.End < e.Start {
-			o.problems.Add(endsBeforeStart, 1, e.Name)
-			e.End = e.Start
 		}
 		h.start, h.end = min(h.start, e.Start), max(h.end, e.End)
 		high, low := bits.Mul64(uint64(e.Start)^0x9e3779b97f4a7c15, uint64(e.End)^0xbf58476d1ce4e5b9+uint64(len(e.Name))<<40)
@@ -78,6 +74,18 @@ func (o *order) add(ctx context.Context, events []event.Event) error {
 	o.total += int64(len(events))
 	if o.meter.bytes > o.budget {
 		return o.spillAll(ctx)
+	}
+	return nil
+}
+
+// mend checks an event as it comes from a source.
+func mend(e *event.Event, problems *event.Problems) error {
+	if e.Track == nil {
+		return fmt.Errorf("%v %q is on no track", e.Kind, e.Name)
+	}
+	if e.End < e.Start {
+		problems.Add(endsBeforeStart, 1, e.Name)
+		e.End = e.Start
 	}
 	return nil
 }

@@ -35,6 +35,18 @@ var (
 		Name: "unlinked_call_missing",
 		Help: "GPU activities name a call that the profiler did not record",
 	}
+	unlinkedLate = event.Problem{
+		Name: "unlinked_late",
+		Help: "GPU activities were launched while capture was off, or came too long before or after their launch to be joined",
+	}
+	lateRecords = event.Problem{
+		Name: "late_records",
+		Help: "records came after the range around them had been written, and stand outside it",
+	}
+	unended = event.Problem{
+		Name: "unended_ranges",
+		Help: "ranges still open when the capture stopped are shown as lasting to its end",
+	}
 	unpaired = event.Problem{
 		Name: "unpaired_operators",
 		Help: "forward or backward links point at no operator, and were left out",

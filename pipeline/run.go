@@ -41,6 +41,10 @@ type Config struct {
 	Exporters []Exporter
 	Filter    Filter
 
+	// Live, in place of Sources and with no Filter, is a source that sends
+	// watermarks. Its events reach the exporters about half a second later.
+	Live Source
+
 	// Memory is how many bytes of events are held for ordering. The rest go to a
 	// temporary file. The default is 160 MiB.
 	Memory int64
@@ -65,6 +69,9 @@ const (
 // returns once every exporter has. The first error cancels everything else. Run
 // leaves no temporary file behind.
 func Run(ctx context.Context, cfg Config) (*event.Trace, error) {
+	if cfg.Live != nil {
+		return runLive(ctx, &cfg)
+	}
 	trace := new(event.Trace)
 	order := newOrder(cmp.Or(cfg.Memory, defaultMemory), cfg.TempDir, &trace.Problems)
 	defer order.close()
@@ -75,21 +82,25 @@ func Run(ctx context.Context, cfg Config) (*event.Trace, error) {
 		return nil, err
 	}
 
-	// A stage that fails leaves its channel open, so that nothing downstream
-	// mistakes the failure for the end of the trace.
 	g, ctx := errgroup.WithContext(ctx)
 	ordered := make(chan *batch, queueBatches)
 	g.Go(func() error { return order.run(ctx, ordered, &cfg, trace.Start) })
+	deliver(ctx, g, ordered, trace, &cfg)
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	return trace, nil
+}
+
+// deliver starts the stages that follow order. A stage that fails leaves its
+// channel open, so that nothing downstream takes that for the end of the trace.
+func deliver(ctx context.Context, g *errgroup.Group, ordered <-chan *batch, trace *event.Trace, cfg *Config) {
 	outs := make([]chan *batch, len(cfg.Exporters))
 	for i, exporter := range cfg.Exporters {
 		outs[i] = make(chan *batch, queueBatches)
 		g.Go(func() error { return export(ctx, exporter, trace, outs[i]) })
 	}
 	g.Go(func() error { return attribute(ctx, ordered, outs, trace, &cfg.Filter) })
-	if err := g.Wait(); err != nil {
-		return nil, err
-	}
-	return trace, nil
 }
 
 // collect passes everything from the sources to order.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -86,6 +87,15 @@ func (s *sorter) sort() {
 	if !s.sorted {
 		s.items, s.sorted = mergeSort(s.items), true
 	}
+}
+
+// takeUntil removes the items in memory whose major key is at most t, in order.
+func (s *sorter) takeUntil(t event.Time) []item {
+	s.sort()
+	n := sort.Search(len(s.items), func(i int) bool { return s.items[i].major > int64(t) })
+	taken := s.items[:n]
+	s.items = slices.Clone(s.items[n:])
+	return taken
 }
 
 // spillTo moves the items in memory to a new run.

@@ -31,11 +31,11 @@ func (s *span) keep() *scope {
 // around returns the innermost span that contains e, or nil. Of overlapping ones
 // that is the latest to start.
 func (s *stack) around(e *event.Event) *scope {
-	for n := len(s.spans); n > 0 && s.spans[n-1].End <= e.Start; n-- {
+	for n := len(s.spans); n > 0 && s.spans[n-1].end <= e.Start; n-- {
 		s.spans = s.spans[:n-1]
 	}
 	for i := len(s.spans) - 1; i >= 0; i-- {
-		if s.spans[i].Contains(e) {
+		if s.spans[i].contains(e) {
 			return s.spans[i].keep()
 		}
 	}
@@ -45,11 +45,19 @@ func (s *stack) around(e *event.Event) *scope {
 // push opens e inside the range outer. The result is valid until the next push.
 func (s *stack) push(e *event.Event, outer *scope) *span {
 	if len(s.spans) >= s.sweepAt { // overlapping spans end beneath others, where around never pops them
-		s.spans = slices.DeleteFunc(s.spans, func(open span) bool { return open.End <= e.Start })
+		s.spans = slices.DeleteFunc(s.spans, func(open span) bool { return open.end <= e.Start })
 		s.sweepAt = 2*len(s.spans) + 32
 	}
 	s.spans = append(s.spans, span{})
 	top := &s.spans[len(s.spans)-1]
-	top.Event, top.outer = *e, outer
+	top.Event, top.end, top.outer = *e, e.End, outer
 	return top
+}
+
+// close gives the Open range r its end.
+func (s *stack) close(r *scope, end event.Time) {
+	r.end = end
+	if i := slices.IndexFunc(s.spans, func(open span) bool { return open.kept == r }); i >= 0 {
+		s.spans[i].end = end
+	}
 }

@@ -21,6 +21,8 @@ func flagsFirst(app *cli.App, args []string) []string {
 		switch arg := args[i]; {
 		case arg == "--":
 			return slices.Concat(flags, inputs, args[i+1:])
+		case args[1] == "record" && !strings.HasPrefix(arg, "-"): // the rest is the command's
+			return slices.Concat(flags, inputs, args[i:])
 		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			inputs = append(inputs, arg)
 		case arg == "-h" || arg == "--help": // with inputs, they would be taken for help topics

@@ -17,10 +17,12 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
+const defaultMemory = 256 << 20
+
 // jobFlags are the flags of every command that reads traces.
 func jobFlags() []cli.Flag {
 	return append(filterFlags(),
-		&cli.GenericFlag{Name: "memory", Value: new(size(256 << 20)), Usage: "keep to about `SIZE` of memory, sorting larger traces through a temporary file"},
+		&cli.GenericFlag{Name: "memory", Value: new(size(defaultMemory)), Usage: "keep to about `SIZE` of memory, sorting larger traces through a temporary file"},
 	)
 }
 
@@ -30,52 +32,61 @@ type job struct {
 	filter  pipeline.Filter
 	memory  int64
 	started time.Time
+	verb    string // for what was done to the counts
 	stats   stats.Stats
+	trace   *event.Trace
 }
 
 func newJob(c *cli.Context) (*job, error) {
 	if !c.Args().Present() {
 		return nil, usagef("%s needs an input: a trace, a folder or -", c.Command.Name)
 	}
-	j := &job{memory: int64(*c.Generic("memory").(*size)), started: time.Now()}
+	j := &job{verb: "read", memory: int64(*c.Generic("memory").(*size)), started: time.Now()}
 	var err error
 	if j.filter, err = filterOf(c); err != nil {
 		return nil, err
+	}
+	if j.filter != (pipeline.Filter{}) {
+		j.verb = "kept"
 	}
 	j.inputs, err = intercept.Open(c.Context, c.Args().Slice()...)
 	return j, err
 }
 
+// heapLimit leaves room in memory for the program's code and stacks.
+func heapLimit(memory int64) int64 { return max(memory/16*13, 128<<20) }
+
 // run passes the inputs to the exporters, and warns of the problems met.
-func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) error {
-	// Events get five eighths of the memory. The rest is for buffers, and for
-	// garbage until the collector's limit.
-	const minHeap = 128 << 20
+func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) (err error) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(max(j.memory/16*13, minHeap))
+		debug.SetMemoryLimit(heapLimit(j.memory))
 		debug.SetGCPercent(-1) // nearly all is live, so collecting below the limit is wasted
 	}
 	bar := startProgress(j.inputs)
-	trace, err := pipeline.Run(ctx, pipeline.Config{
+	j.trace, err = pipeline.Run(ctx, pipeline.Config{
 		Sources:   []pipeline.Source{j.inputs},
 		Exporters: append(exporters, &j.stats),
 		Filter:    j.filter,
-		Memory:    max(j.memory*5/8, 1),
+		Memory:    max(j.memory*5/8, 1), // the rest is for buffers and garbage
 		Progress:  bar.written,
 	})
 	if bar.stop(); err != nil {
 		return err
 	}
-	if len(trace.Processes) == 0 {
-		return j.nothingRead(trace.Problems.List())
+	if len(j.trace.Processes) == 0 {
+		return j.nothingRead(j.trace.Problems.List())
 	}
-	for _, p := range trace.Problems.List() {
+	j.warn()
+	return nil
+}
+
+func (j *job) warn() {
+	for _, p := range j.trace.Problems.List() {
 		say("warning: %s", describe(p))
 	}
 	if j.filter != (pipeline.Filter{}) && j.stats.Linkable()+j.stats.Graphs == 0 {
-		say("warning: the filters leave no GPU work; the trace lasts %s, and kernspan stats lists its kernels", human.Nanos(int64(trace.End-trace.Start)))
+		say("warning: the filters leave no GPU work; the trace lasts %s, and kernspan stats lists its kernels", human.Nanos(int64(j.trace.End-j.trace.Start)))
 	}
-	return nil
 }
 
 func describe(p event.ProblemCount) string {
@@ -97,10 +108,7 @@ func (j *job) nothingRead(problems []event.ProblemCount) error {
 // conclude says what was read and linked, and then what was done with it.
 func (j *job) conclude(outcomes ...string) {
 	s := &j.stats
-	parts := []string{"read " + s.Counts()}
-	if j.filter != (pipeline.Filter{}) {
-		parts[0] = "kept " + s.Counts()
-	}
+	parts := []string{j.verb + " " + s.Counts()}
 	if s.Linkable() > 0 {
 		parts = append(parts, fmt.Sprintf("linked %s of %s", human.Number(s.Linked), human.Number(s.Linkable())))
 	}

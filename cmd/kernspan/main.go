@@ -1,5 +1,5 @@
-// Kernspan converts GPU traces from AMD and NVIDIA to Perfetto and OTLP, with
-// each kernel linked to the host call behind it.
+// Kernspan records and converts GPU traces from AMD and NVIDIA for Perfetto and
+// OTLP, with each kernel linked to the host call behind it.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -28,11 +29,20 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// An exitCode is that of a recorded command, which has spoken for itself.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ends := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored) // as under nohup
+	ctx, stop := signal.NotifyContext(context.Background(), append(ends, syscall.SIGTERM)...)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	app := newApp()
 	err := app.RunContext(ctx, flagsFirst(app, os.Args))
+	if code, ok := errors.AsType[exitCode](err); ok {
+		os.Exit(int(code))
+	}
 	switch _, usage := errors.AsType[usageError](err); {
 	case err == nil:
 	case usage:
@@ -57,14 +67,14 @@ func newApp() *cli.App {
 	app := &cli.App{
 		Name:      "kernspan",
 		Usage:     "link GPU kernels to the calls that launched them, for Perfetto and OpenTelemetry",
-		UsageText: "kernspan COMMAND INPUT... [options]",
+		UsageText: "kernspan COMMAND INPUT... [options]\nkernspan record [options] -- PROGRAM...",
 		Description: "An INPUT is a file, a folder or - for standard input, plain, gzip or zstd:\n" +
 			"  PyTorch profiler JSON (CUDA and ROCm)\n" +
 			"  rocprofv3 CSV, JSON or .db\n" +
 			"  Nsight Systems .sqlite (from `nsys export --type sqlite`)\n" +
 			"Several inputs make one trace.",
 		Version:                   version(),
-		Commands:                  []*cli.Command{convertCommand(), viewCommand(), statsCommand()},
+		Commands:                  []*cli.Command{convertCommand(), recordCommand(), viewCommand(), statsCommand()},
 		DisableSliceFlagSeparator: true,
 		OnUsageError:              onUsageError,
 		ExitErrHandler:            func(*cli.Context, error) {},

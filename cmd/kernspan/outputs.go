@@ -35,8 +35,15 @@ type outputs struct {
 	spans otlp.Config
 
 	exporters []pipeline.Exporter // one for each file, and then the endpoint's
-	files     []*atomicfile.File
+	files     []outputFile
 	sending   *sending
+}
+
+// An outputFile is what one -o became.
+type outputFile interface {
+	Commit() error
+	Discard()
+	Written() (name string, size int64)
 }
 
 // planOutputs checks the flags. With no output named, it plans <stem>.pftrace.
@@ -76,7 +83,7 @@ func (o *outputs) spare(inputs []string) error {
 }
 
 // open makes the exporters. The caller must call discard, whatever it returns.
-func (o *outputs) open(c *cli.Context) (err error) {
+func (o *outputs) open(c *cli.Context) error {
 	for _, path := range o.paths {
 		f, err := atomicfile.Create(path)
 		if err != nil {
@@ -88,10 +95,14 @@ func (o *outputs) open(c *cli.Context) (err error) {
 			o.exporters = append(o.exporters, perfetto.NewExporter(f))
 		}
 	}
+	return o.openEndpoint(c, 0)
+}
+
+func (o *outputs) openEndpoint(c *cli.Context, spoolBytes int64) (err error) {
 	if !wantsSending(c) {
 		return nil
 	}
-	if o.sending, err = startSending(c, o.stem); err != nil {
+	if o.sending, err = startSending(c, o.stem, spoolBytes); err != nil {
 		return err
 	}
 	config := o.spans
@@ -118,13 +129,14 @@ func (o *outputs) commit(c *cli.Context) (outcomes []string, err error) {
 		if err := f.Commit(); err != nil {
 			return outcomes, err
 		}
-		details := human.Bytes(f.Size)
+		name, size := f.Written()
+		details := human.Bytes(size)
 		if x, ok := o.exporters[i].(*otlp.Exporter); ok {
 			if spans, details = x, spanCount(x.Result())+", "+details; x.Result().Anchored && o.spans.EndAt.IsZero() {
-				say("the input has no wall clock, so the spans in %s end at the time it was saved", f.Path)
+				say("the input has no wall clock, so the spans in %s end at the time it was saved", name)
 			}
 		}
-		outcomes = append(outcomes, fmt.Sprintf("wrote %s (%s)", f.Path, details))
+		outcomes = append(outcomes, fmt.Sprintf("wrote %s (%s)", name, details))
 	}
 	if o.sending != nil {
 		spans = o.exporters[len(o.files)].(*otlp.Exporter)
@@ -142,7 +154,7 @@ func (o *outputs) commit(c *cli.Context) (outcomes []string, err error) {
 // explainTimes says where in a backend's search the spans that were sent are.
 func explainTimes(r otlp.Result, config otlp.Config) {
 	switch {
-	case !config.EndAt.IsZero() || r.Spans == 0:
+	case !config.EndAt.IsZero() || r.Spans == 0 || r.Start.IsZero():
 	case r.Anchored:
 		say("the input has no wall clock, so the spans sent were shifted to end now")
 	case time.Since(r.Start) > time.Hour || time.Until(r.Start) > time.Minute:

@@ -19,7 +19,7 @@ func resend(c *cli.Context, j *job, out *outputs) error {
 			return usagef("--%s does not apply to %s, whose spans are sent as they are", name, j.inputs.Names()[0])
 		}
 	}
-	s, err := startSending(c, out.stem)
+	s, err := startSending(c, out.stem, 0)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,21 +34,23 @@ func wantsSending(c *cli.Context) bool { return c.Bool("otlp") || c.IsSet("otlp-
 // A sending is a sender with the file for what it cannot deliver.
 type sending struct {
 	*otlp.Sender
-	stem  string
-	saved *atomicfile.File // made on first use
+	cancel context.CancelCauseFunc // gives up on the endpoint
+	stem   string
+	saved  *atomicfile.File // made on first use
 }
 
-func startSending(c *cli.Context, stem string) (*sending, error) {
-	s := &sending{stem: stem}
+func startSending(c *cli.Context, stem string, spoolBytes int64) (*sending, error) {
+	ctx, cancel := context.WithCancelCause(c.Context)
+	s := &sending{stem: stem, cancel: cancel}
 	d := otlp.Delivery{
 		Endpoint: c.String("otlp-endpoint"), Protocol: c.String("otlp-protocol"), Timeout: c.Duration("otlp-timeout"),
-		BytesPerSecond: int64(*c.Generic("otlp-rate").(*size)), Undelivered: s,
+		BytesPerSecond: int64(*c.Generic("otlp-rate").(*size)), SpoolBytes: spoolBytes, Undelivered: s,
 	}
 	if d.Timeout <= 0 {
 		return nil, usagef("--otlp-timeout must be above 0, such as 30s")
 	}
 	var err error
-	if s.Sender, err = otlp.NewSender(c.Context, d); err != nil {
+	if s.Sender, err = otlp.NewSender(ctx, d); err != nil {
 		return nil, usageError{err}
 	}
 	return s, nil
@@ -70,6 +74,7 @@ func (s *sending) Write(line []byte) (n int, err error) {
 
 // discard ends the sending of a run that failed. After finish it does nothing.
 func (s *sending) discard() {
+	s.cancel(nil)
 	if _, _ = s.Close(); s.saved != nil {
 		s.saved.Discard()
 	}
@@ -102,7 +107,7 @@ func (s *sending) finish(c *cli.Context) (outcome string, err error) {
 		failures = append(failures, fmt.Sprintf("%d spans rejected (%s)", r.Rejected, r.Remark))
 	}
 	if r.Lost > 0 {
-		failures = append(failures, fmt.Sprintf("%d spans lost, as they could be neither sent (%s) nor saved (%v)", r.Lost, r.Cause, err))
+		failures = append(failures, fmt.Sprintf("%d spans lost, as they could be neither sent (%s) nor saved (%v)", r.Lost, r.Cause, cmp.Or(err, errors.New("too many"))))
 	}
 	if r.Saved > 0 {
 		failures = append(failures, fmt.Sprintf("%d spans saved to %s (%s); send them later with: kernspan convert %s --otlp", r.Saved, s.saved.Path, r.Cause, human.Shell(s.saved.Path)))

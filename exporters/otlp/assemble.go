@@ -70,28 +70,38 @@ func (a *assembler) add(e *event.Event) {
 	switch {
 	case e.Kind == event.RangeDone:
 		a.rangeDone(e.Parent)
+	case e.Kind == event.CallDone:
+		if call := a.nodes[e.Parent.ID]; call != nil {
+			a.release(call)
+		}
 	case e.Kind == event.Range:
 		a.open(e, 1)
 	case e.Track.Device != nil:
 		a.addGPU(e)
-	case a.Detail == All, a.Detail == Kernels && (e.Fanout > 0 || e.Flags&event.Failed != 0):
+	case a.Detail == All, a.Detail == Kernels && (e.Fanout > 0 || e.Flags&(event.Failed|event.Open) != 0):
 		spans := int(e.Fanout)
 		if a.Detail == All {
 			spans = int(e.Joined)
+		}
+		open := e.Flags&event.Open != 0
+		if open {
+			spans = max(spans, 1)
 		}
 		need := 1 + spans
 		if need > a.MaxSpans/2 { // it may fit nowhere with its ancestors, so it fills what there is
 			need = 2
 		}
-		if n := a.open(e, need); e.Joined > 0 {
-			n.owed, n.holds = int(e.Joined), n.holds+1
+		if n := a.open(e, need); e.Joined > 0 || open {
+			if n.holds++; !open { // otherwise it is held until its CallDone
+				n.owed = int(e.Joined)
+			}
 			a.reserve(n, spans)
 		}
 	}
 }
 
 func (a *assembler) advance(now event.Time) {
-	for a.now = max(a.now, now); a.expiry.Due(a.now); {
+	for a.now = max(a.now, now); a.expiry.Due(now); {
 		_, n := a.expiry.Pop()
 		a.release(n)
 	}

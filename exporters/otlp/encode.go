@@ -99,7 +99,7 @@ func (c *encoder) end(b []byte, links ...trace.SpanContext) []byte {
 // event makes the span of e.
 func (c *encoder) event(n *node, e *event.Event, withTop bool) []byte {
 	h := header{trace: n.part.id, id: n.id, parent: n.parent, above: n.tree.above, start: e.Start, end: e.End}
-	if e.Fanout > 0 {
+	if e.Fanout > 0 || e.Kind == event.Call && e.Flags&event.Open != 0 {
 		h.kind = tracepb.Span_SPAN_KIND_PRODUCER
 	} else if e.Linked() {
 		h.kind = tracepb.Span_SPAN_KIND_CONSUMER

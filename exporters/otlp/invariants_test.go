@@ -54,6 +54,11 @@ func (a *assembly) Export(_ context.Context, _ *event.Trace, batches iter.Seq[*e
 	for b := range batches {
 		a.events = append(a.events, b.Events...)
 	}
+	for _, done := range a.events {
+		if r := done.Parent; done.Kind == event.RangeDone && r.Flags&event.Open != 0 { // only now is its end known
+			a.events[slices.IndexFunc(a.events, func(e event.Event) bool { return e.ID == r.ID && e.Track == r.Track })].End = r.End
+		}
+	}
 	return nil
 }
 
@@ -85,6 +90,9 @@ func assemble(t *testing.T, source pipeline.Source, config Config) *assembly {
 func runExporters(tb testing.TB, source pipeline.Source, memory int64, exporters ...pipeline.Exporter) {
 	tb.Helper()
 	config := pipeline.Config{Sources: []pipeline.Source{source}, Exporters: exporters, Memory: memory}
+	if _, live := source.(tracetest.Live); live {
+		config.Sources, config.Live = nil, source
+	}
 	if _, err := pipeline.Run(tb.Context(), config); err != nil {
 		tb.Fatal(err)
 	}
@@ -180,14 +188,19 @@ func kernelTotals(s tracetest.Span) sum {
 func (a *assembly) checkTotals(t *testing.T) {
 	t.Helper()
 	var want, wantLoose, got sum
-	inRange := map[*event.Event]sum{}
+	type rangeID struct {
+		track *event.Track
+		id    event.ID
+	}
+	inRange := map[rangeID]sum{}
 	facts := map[string]int{} // what a span may say
 	for i := range a.events {
 		switch e := &a.events[i]; e.Kind {
 		case event.Kernel:
 			one := sum{1, int64(e.Duration())}
 			for r := e.Enclosing(event.Range); r != nil; r = r.Enclosing(event.Range) {
-				inRange[r] = sum{inRange[r].count + 1, inRange[r].ns + one.ns}
+				id := rangeID{r.Track, r.ID}
+				inRange[id] = sum{inRange[id].count + 1, inRange[id].ns + one.ns}
 			}
 			if facts[fmt.Sprint("kernel", one.ns, e.Linked())]++; a.isSampled(e) {
 				if want.add(one); e.Enclosing(event.Range) == nil {
@@ -195,7 +208,7 @@ func (a *assembly) checkTotals(t *testing.T) {
 				}
 			}
 		case event.RangeDone:
-			facts[fmt.Sprint("range", int64(e.Parent.Duration()), inRange[e.Parent])]++
+			facts[fmt.Sprint("range", int64(e.Parent.Duration()), inRange[rangeID{e.Track, e.Parent.ID}])]++
 		default:
 		}
 	}

@@ -122,6 +122,11 @@ func (x *Exporter) Export(ctx context.Context, t *event.Trace, batches iter.Seq[
 			a.finish()
 			delete(assemblers, b.Process)
 		}
+		if b.Flush && !b.Last {
+			a.advance(b.Watermark)
+			a.enc.flush()
+			out.flush(t.Problems.List())
+		}
 		if out.err != nil {
 			return out.err
 		}
@@ -129,5 +134,6 @@ func (x *Exporter) Export(ctx context.Context, t *event.Trace, batches iter.Seq[
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	return out.close(t.Problems.List())
+	out.flush(t.Problems.List())
+	return out.err
 }

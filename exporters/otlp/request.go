@@ -57,7 +57,8 @@ type outbox struct {
 	last   request
 	err    error
 
-	counted map[trace.TraceID]bool // foreign traces
+	reported []event.ProblemCount
+	counted  map[trace.TraceID]bool // foreign traces
 }
 
 // put takes the spans out of r.
@@ -81,9 +82,17 @@ func (o *outbox) deliver(problems []event.ProblemCount) {
 	o.err = o.to.take(o.ctx, &o.last)
 }
 
-func (o *outbox) close(problems []event.ProblemCount) error {
-	o.deliver(problems)
-	return o.err
+// flush delivers the last request, with the problems if they have changed.
+func (o *outbox) flush(problems []event.ProblemCount) {
+	if o.last.count == 0 {
+		return
+	}
+	if slices.Equal(problems, o.reported) {
+		o.deliver(nil)
+	} else {
+		o.deliver(problems)
+	}
+	o.reported, o.last.count = problems, 0
 }
 
 func (o *outbox) countTrace(id trace.TraceID) {

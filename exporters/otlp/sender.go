@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -41,6 +42,12 @@ type Delivery struct {
 	// BytesPerSecond, if set, limits the rate, counted before compression.
 	BytesPerSecond int64
 
+	// SpoolBytes, if set, suits a live trace: the exporter never waits. Requests
+	// queue in a temporary file of up to this size and are retried until Close,
+	// from which Timeout then counts. What does not fit is lost, as is what would
+	// take Undelivered past that size.
+	SpoolBytes int64
+
 	// Undelivered gets the spans that could not be sent, as a [File] writes them.
 	// If it is nil they are lost, and counted so.
 	Undelivered io.Writer
@@ -63,6 +70,7 @@ type Report struct {
 // exporter's: it shows in the [Report]. It is a [Destination].
 type Sender struct {
 	ctx      context.Context // an export's own ends while its last requests are under way
+	cancel   context.CancelCauseFunc
 	delivery Delivery
 	client   *client
 	slots    chan []byte // a buffer for each request that may yet be in flight
@@ -72,7 +80,9 @@ type Sender struct {
 	mu          sync.Mutex
 	report      Report
 	undelivered *File
+	savedBytes  int64
 	saveErr     error
+	spool       spool
 	nextSend    time.Time // by the rate, and by what the endpoint asked for
 	lastSuccess time.Time
 	deadUntil   time.Time
@@ -87,7 +97,9 @@ func NewSender(ctx context.Context, d Delivery) (*Sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sender{ctx: ctx, delivery: d, client: client, slots: make(chan []byte, client.inFlight), report: Report{Endpoint: client.endpoint}}
+	s := &Sender{delivery: d, client: client, slots: make(chan []byte, client.inFlight), report: Report{Endpoint: client.endpoint}}
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	s.spool.limit = d.SpoolBytes
 	for range client.inFlight {
 		s.slots <- nil
 	}
@@ -99,8 +111,15 @@ func NewSender(ctx context.Context, d Delivery) (*Sender, error) {
 
 // Close waits for the requests under way. It fails only if spans could not be saved.
 func (s *Sender) Close() (Report, error) {
+	if timeout := s.delivery.Timeout; s.spool.limit > 0 {
+		defer time.AfterFunc(timeout, func() { s.cancel(fmt.Errorf("not delivered within %v of the end", timeout)) }).Stop()
+	}
 	s.sending.Wait()
-	s.stopping.Do(s.client.stop)
+	s.stopping.Do(func() {
+		s.cancel(nil)
+		s.client.stop()
+		s.spool.close()
+	})
 	return s.report, s.saveErr
 }
 
@@ -112,6 +131,10 @@ func (s *Sender) requestBytes() int {
 }
 
 func (s *Sender) take(ctx context.Context, r *request) error {
+	if s.spool.limit > 0 {
+		s.takeNow(r)
+		return nil
+	}
 	var message []byte
 	select {
 	case message = <-s.slots:
@@ -126,6 +149,39 @@ func (s *Sender) take(ctx context.Context, r *request) error {
 	return nil
 }
 
+// takeNow sends r if a slot is free, and otherwise spools it.
+func (s *Sender) takeNow(r *request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.slots) == 0 {
+		if err := s.spool.push(r.appendTo(nil), r.count); err != nil {
+			s.report.Lost, s.report.Cause = s.report.Lost+r.count, cmp.Or(s.report.Cause, err.Error())
+		}
+		return
+	}
+	message, count := r.appendTo((<-s.slots)[:0]), r.count
+	s.sending.Go(func() {
+		for count > 0 {
+			s.account(message, count, s.deliver(s.ctx, message))
+			message, count = s.unspool(message)
+		}
+	})
+}
+
+// unspool returns the next request for a slot, or else frees the slot.
+func (s *Sender) unspool(buf []byte) (message []byte, count int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	message, count, err := s.spool.pop(buf)
+	for ; err != nil; message, count, err = s.spool.pop(buf) {
+		s.report.Lost, s.report.Cause = s.report.Lost+count, cmp.Or(s.report.Cause, err.Error())
+	}
+	if count == 0 {
+		s.slots <- message
+	}
+	return message, count
+}
+
 // deliver sends one request until it is answered for good or its time is up.
 func (s *Sender) deliver(ctx context.Context, message []byte) outcome {
 	s.mu.Lock()
@@ -138,8 +194,11 @@ func (s *Sender) deliver(ctx context.Context, message []byte) outcome {
 		return outcome{err: err}
 	}
 
-	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, s.delivery.Timeout)
+	began, patience := time.Now(), s.delivery.Timeout
+	if s.spool.limit > 0 {
+		patience = math.MaxInt64 / 2
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
 	var last outcome
@@ -203,7 +262,8 @@ func (s *Sender) account(message []byte, count int64, o outcome) {
 		return
 	}
 	r.Cause = cmp.Or(r.Cause, s.client.redact(o.err.Error()))
-	if s.undelivered != nil && s.saveErr == nil {
+	s.savedBytes += int64(len(message))
+	if s.undelivered != nil && s.saveErr == nil && (s.spool.limit == 0 || s.savedBytes <= s.spool.limit+inFlight*maxRequestBytes) {
 		if s.saveErr = s.undelivered.write(message); s.saveErr == nil {
 			r.Saved += count
 			return

@@ -154,6 +154,9 @@ func (a *assembler) reserve(call *node, spans int) {
 // a trace holds is repeated in the next part.
 func (a *assembler) attachToCall(n *node, e *event.Event, call *node) {
 	t := call.tree
+	if call.reserved == 0 { // a live call did not know of all its work
+		a.reserve(call, 1)
+	}
 	if call.part == nil || call.reserved == 0 && t.host != nil {
 		a.attach(n, e, call, 1)
 		return
@@ -167,7 +170,7 @@ func (a *assembler) attachToCall(n *node, e *event.Event, call *node) {
 		call.part.holds++
 		call.part.take(1)
 		a.write(call, e.Parent)
-		a.reserve(call, call.owed)
+		a.reserve(call, max(call.owed, 1))
 	}
 	call.reserved--
 	*n = node{event: e.ID, tree: t, part: call.part, id: a.seed.span(keyOf(e.ID, 0)), parent: call.id}

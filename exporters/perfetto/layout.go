@@ -20,10 +20,15 @@ const (
 	waits                // under a stream; they would push its kernels apart
 	pythonFrames         // under a thread; they start and end inside its ranges
 	allocations          // their markers would cover operators and copies
+	longRanges           // of a live trace; written when they end, long after what is inside them
+	unendedRanges        // in a file that ends before they do
 	roles
 )
 
-var roleSuffixes = [roles]string{projectedRanges: " ranges", waits: " waits", pythonFrames: " Python", allocations: " memory"}
+var roleSuffixes = [roles]string{
+	projectedRanges: " ranges", waits: " waits", pythonFrames: " Python", allocations: " memory",
+	longRanges: " long ranges", unendedRanges: " open ranges",
+}
 
 // A layout describes one process's tracks as they come into use:
 //
@@ -154,7 +159,13 @@ func (f *file) describe(s *sequence, parent uint64, name string, rank int32) uin
 func (f *file) track(s *sequence, d *protos.TrackDescriptor) (uuid uint64) {
 	f.tracks++
 	d.Uuid = new(f.tracks)
-	s.packet(&protos.TracePacket{TrackDescriptor: d})
+	packet := s.appendPacket(nil, &protos.TracePacket{TrackDescriptor: d})
+	if f.descriptors != nil {
+		f.descriptors = append(f.descriptors, packet...)
+	}
+	if _, inMemory := f.out.w.(*stretch); !inMemory { // a stretch may be forgotten
+		f.out.packets = append(f.out.packets, packet...)
+	}
 	return f.tracks
 }
 

@@ -28,7 +28,11 @@ const (
 type output struct {
 	packets []byte // the open block, to append to
 
+	blockBytes int
+	written    atomic.Int64 // to w
+
 	w       io.Writer
+	queued  sync.WaitGroup
 	free    chan *block
 	ordered chan *block
 	writing sync.WaitGroup
@@ -44,7 +48,7 @@ type block struct {
 
 func newOutput(w io.Writer) *output {
 	n := min(runtime.GOMAXPROCS(0)+1, maxCompressors)
-	o := &output{w: w, free: make(chan *block, n), ordered: make(chan *block, n)}
+	o := &output{w: w, blockBytes: blockBytes, free: make(chan *block, n), ordered: make(chan *block, n)}
 	for range n {
 		o.free <- new(block)
 	}
@@ -54,7 +58,7 @@ func newOutput(w io.Writer) *output {
 
 // endPacket must follow each whole packet appended to o.packets.
 func (o *output) endPacket() {
-	if len(o.packets) >= blockBytes {
+	if len(o.packets) >= o.blockBytes {
 		o.flush()
 	}
 }
@@ -66,7 +70,16 @@ func (o *output) flush() {
 	b := <-o.free
 	b.packets, o.packets = o.packets, b.packets[:0]
 	b.done.Go(b.compress)
+	o.queued.Add(1)
 	o.ordered <- b
+}
+
+// switchTo finishes writing to one writer, and goes on with another.
+func (o *output) switchTo(w io.Writer) {
+	o.flush()
+	o.queued.Wait()
+	o.w = w
+	o.written.Store(0)
 }
 
 // compress cannot fail: the level is valid and it writes to memory.
@@ -90,6 +103,8 @@ func (o *output) write() {
 				o.err.Store(&err)
 			}
 		}
+		o.written.Add(int64(len(packet)))
+		o.queued.Done()
 	}
 }
 

@@ -7,10 +7,14 @@
 package perfetto
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"iter"
+	"maps"
+	"math"
+	"slices"
 
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -23,53 +27,85 @@ type Exporter struct {
 // NewExporter returns an Exporter that writes to w.
 func NewExporter(w io.Writer) *Exporter { return &Exporter{w} }
 
+// Export writes the whole trace. If it is live, what has been written is a valid
+// trace at any moment.
+func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
+	f := newFile(trace, x.w)
+	for b := range batches {
+		if f.add(b); f.out.failed() {
+			break
+		}
+	}
+	f.writeProblems()
+	return errors.Join(f.out.close(), context.Cause(ctx))
+}
+
+const never = event.Time(math.MaxInt64)
+
 // A file is the state that all processes share.
 type file struct {
+	trace     *event.Trace
 	out       *output
+	processes map[*event.Process]*process
 	sequences uint64
 	tracks    uint64
 	flows     uint64
 	ids       idSpace
 	start     event.Time // of the first slice, which a filter may put long after the trace's
+
+	problemTrack uint64
+	descriptors  []byte // every track's packet, if it is not nil to begin with
 }
 
-// Export writes the whole trace.
-func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
-	f := &file{out: newOutput(x.w), start: trace.End}
-	processes := map[*event.Process]*process{}
-	for b := range batches {
-		p := processes[b.Process]
-		if p == nil {
-			p = f.newProcess(b.Process)
-			processes[b.Process] = p
-		}
-		for i := range b.Events {
-			f.start = min(f.start, b.Events[i].Start)
-			p.add(&b.Events[i])
-		}
-		if b.Last {
-			p.finish()
-			delete(processes, b.Process)
-		}
-		if f.out.failed() {
-			break
-		}
+func newFile(trace *event.Trace, w io.Writer) *file {
+	return &file{trace: trace, out: newOutput(w), processes: map[*event.Process]*process{}, start: never}
+}
+
+func (f *file) add(b *event.Batch) {
+	p := f.processes[b.Process]
+	if p == nil {
+		p = f.newProcess(b.Process)
+		f.processes[b.Process] = p
 	}
-	f.writeProblems(trace)
-	return errors.Join(f.out.close(), context.Cause(ctx))
+	for i := range b.Events {
+		f.start = min(f.start, b.Events[i].Start)
+		p.add(&b.Events[i])
+	}
+	if b.Last {
+		p.timeline.advance(never)
+		delete(f.processes, b.Process)
+	}
+	if b.Flush {
+		p.timeline.settle()
+		f.out.flush()
+	}
+}
+
+// inOrder returns the processes that have not ended.
+func (f *file) inOrder() []*process {
+	return slices.SortedFunc(maps.Values(f.processes), func(p, q *process) int { return cmp.Compare(p.id, q.id) })
+}
+
+// settle writes the end of every slice that has begun.
+func (f *file) settle() {
+	for _, p := range f.inOrder() {
+		p.timeline.settle()
+	}
 }
 
 // writeProblems stores the problem counters as instants on a track of their own,
 // where whoever opens the trace sees them first.
-func (f *file) writeProblems(trace *event.Trace) {
-	problems := trace.Problems.List()
-	if len(problems) == 0 {
+func (f *file) writeProblems() {
+	problems := f.trace.Problems.List()
+	if len(problems) == 0 || f.start == never {
 		return
 	}
 	s := f.newSequence(f.start)
-	uuid := f.describe(s, 0, "kernspan: problems in the input", 0)
+	if f.problemTrack == 0 {
+		f.problemTrack = f.describe(s, 0, "kernspan: problems in the input", 0)
+	}
 	for _, p := range problems {
-		s.begin(typeInstant, uuid, "problem", p.Name)
+		s.begin(typeInstant, f.problemTrack, "problem", p.Name)
 		s.intArg("count", p.Count)
 		s.textArg("help", p.Help)
 		s.write(f.start)

@@ -35,7 +35,9 @@ func (want *truth) Export(_ context.Context, trace *event.Trace, batches iter.Se
 	projected := map[rangeOnTrack]slice{}
 	for b := range batches {
 		for _, e := range b.Events {
-			if e.Kind == event.RangeDone {
+			if e.Kind == event.RangeDone && e.Parent.Flags&event.Open != 0 {
+				e = *e.Parent // only now is its end known
+			} else if e.Kind == event.RangeDone || e.Kind == event.CallDone || e.Kind == event.Range && e.Flags&event.Open != 0 {
 				continue
 			}
 			s := sliceOf(&e)

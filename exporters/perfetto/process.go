@@ -1,8 +1,6 @@
 package perfetto
 
 import (
-	"math"
-
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -17,6 +15,7 @@ type process struct {
 
 	launches    map[event.ID]flows // calls whose work is still to come
 	projections map[event.ID]*projection
+	openRanges  map[event.ID]*event.Event
 }
 
 // flows are the ids that a call has set aside. One id on all of a graph's kernels
@@ -27,16 +26,34 @@ func (f *file) newProcess(of *event.Process) *process {
 	s := f.newSequence(of.Start)
 	return &process{
 		sequence: s, layout: f.newLayout(s, of), timeline: timeline{sequence: s, write: s.write},
-		launches: map[event.ID]flows{}, projections: map[event.ID]*projection{},
+		launches: map[event.ID]flows{}, projections: map[event.ID]*projection{}, openRanges: map[event.ID]*event.Event{},
 	}
 }
 
 func (p *process) add(e *event.Event) {
-	if e.Kind == event.RangeDone {
+	switch {
+	case e.Kind == event.CallDone:
+		delete(p.launches, e.Parent.ID)
+	case e.Kind == event.RangeDone:
+		if r := e.Parent; r.Flags&event.Open != 0 {
+			delete(p.openRanges, r.ID)
+			t := timeline{sequence: p.sequence, write: p.writeAside}
+			p.slice(&t, p.row(r.Track, longRanges), r)
+			t.advance(never)
+		}
 		p.rangeDone(e.Parent)
-		return
+	case e.Kind == event.Range && e.Flags&event.Open != 0:
+		p.openRanges[e.ID] = new(*e)
+	default:
+		if e.Linked() && e.Parent.Flags&event.Open != 0 && p.launches[e.Parent.ID] == (flows{}) {
+			p.anchor(e.Parent)
+		}
+		p.slice(&p.timeline, p.rowOf(e), e)
 	}
-	p.timeline.begin(p.rowOf(e), e.Start, e.End, e.Kind.String(), e.Name)
+}
+
+func (p *process) slice(t *timeline, r *row, e *event.Event) {
+	t.begin(r, e.Start, e.End, e.Kind.String(), e.Name)
 	p.sharedArgs(e.Args)
 	for a := range e.Extra.All() {
 		p.arg(&a)
@@ -47,13 +64,13 @@ func (p *process) add(e *event.Event) {
 	case e.Correlation != 0:
 		p.intArg("correlation", int64(e.Correlation))
 	}
-	if e.Fanout > 0 {
+	if e.Fanout > 0 || e.Kind == event.Call && e.Flags&event.Open != 0 {
 		p.launch(e)
 	}
 	if e.Kind.IsWork() && e.Parent != nil {
 		p.work(e)
 	}
-	p.write(e.Start)
+	t.write(e.Start)
 }
 
 // pair draws the arrow from a forward operator to its backward.
@@ -68,7 +85,7 @@ func (p *process) pair(op *event.Event) {
 
 func (p *process) launch(call *event.Event) {
 	first := p.file.flows + 1
-	p.file.flows += uint64(call.Fanout)
+	p.file.flows += uint64(max(call.Fanout, 1)) // an Open call expects one
 	p.launches[call.ID] = flows{first, p.file.flows + 1}
 	for id := first; id <= p.file.flows; id++ {
 		p.flow(eventFlow, id)
@@ -102,4 +119,12 @@ func (p *process) work(e *event.Event) {
 	}
 }
 
-func (p *process) finish() { p.timeline.advance(math.MaxInt64) }
+// anchor starts an arrow for work that a live call did not know of when it was
+// written, from an instant inside the call.
+func (p *process) anchor(call *event.Event) {
+	p.file.flows++
+	p.launches[call.ID] = flows{p.file.flows, p.file.flows + 1}
+	p.begin(typeInstant, p.thread(call.Track), "link", call.Name)
+	p.flow(eventFlow, p.file.flows)
+	p.writeAside(call.Start)
+}

@@ -2,7 +2,6 @@ package perfetto
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -84,5 +83,5 @@ func (p *process) writeProjected(list []projected) {
 		t.begin(p.row(s.track, projectedRanges), s.start, s.end, "gpu_range", s.name)
 		t.write(s.start)
 	}
-	t.advance(math.MaxInt64)
+	t.advance(never)
 }

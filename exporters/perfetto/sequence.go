@@ -47,7 +47,7 @@ func (s *sequence) reset() {
 	s.keys, s.values = table{internedKeys, map[string]uint64{}}, table{internedValues, map[string]uint64{}}
 	s.args, s.internedBytes = map[event.Args][]byte{}, 0
 	now := new(uint64(s.clock))
-	s.packet(&protos.TracePacket{
+	s.out.packets = s.appendPacket(s.out.packets, &protos.TracePacket{
 		SequenceFlags:       new(uint32(flagCleared)),
 		TracePacketDefaults: &protos.TracePacketDefaults{TimestampClockId: new(uint32(clockDelta))},
 		ClockSnapshot: &protos.ClockSnapshot{Clocks: []*protos.ClockSnapshot_Clock{
@@ -57,12 +57,11 @@ func (s *sequence) reset() {
 	})
 }
 
-// packet writes one of the rare packets, which are not worth encoding by hand.
-func (s *sequence) packet(p *protos.TracePacket) {
+// appendPacket encodes one of the rare packets, which are not worth doing by hand.
+func (s *sequence) appendPacket(b []byte, p *protos.TracePacket) []byte {
 	p.TrustedPacketSequenceId = new(uint32(s.id))
 	encoded, _ := proto.Marshal(p) // proto2 with no required field cannot fail
-	s.out.packets = wire.Bytes(s.out.packets, tracePacket, encoded)
-	s.out.endPacket()
+	return wire.Bytes(b, tracePacket, encoded)
 }
 
 func (s *sequence) intern(t *table, text string) uint64 {

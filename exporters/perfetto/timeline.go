@@ -23,6 +23,7 @@ type lane struct {
 	uuid   uint64
 	open   []event.Time // the ends of its open slices, outermost first
 	latest event.Time   // the last start or end written; a late slice cannot go before it
+	ended  int          // how many of open have had their end written ahead of time
 }
 
 // lane returns the first lane that can take a slice from start to end.
@@ -43,7 +44,6 @@ func (r *row) lane(start, end event.Time) *lane {
 type timeline struct {
 	sequence *sequence
 	write    func(event.Time)
-	now      event.Time
 	ends     minheap.Heap[*lane]
 }
 
@@ -62,10 +62,24 @@ func (t *timeline) begin(r *row, start, end event.Time, category, name string) {
 
 // advance writes the ends that are due by now.
 func (t *timeline) advance(now event.Time) {
-	for t.now = max(t.now, now); t.ends.Due(t.now); {
+	for t.ends.Due(now) {
 		end, l := t.ends.Pop()
-		l.open, l.latest = l.open[:len(l.open)-1], end
+		if l.open, l.latest = l.open[:len(l.open)-1], end; l.ended > len(l.open) {
+			l.ended--
+			continue
+		}
 		t.sequence.end(l.uuid)
 		t.write(end)
+	}
+}
+
+// settle writes the ends of the open slices ahead of their time, so that the file
+// is whole as it stands. Perfetto sorts them into place.
+func (t *timeline) settle() {
+	for l := range t.ends.All() {
+		for ; l.ended < len(l.open); l.ended++ {
+			t.sequence.end(l.uuid)
+			t.sequence.writeAside(l.open[l.ended])
+		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 // A File is written under a hidden name beside its path, until it is committed.
 type File struct {
 	Path string // as the user gave it
-	Size int64
 
+	size   int64
 	file   *os.File
 	target string // empty for a pipe or device, which is written in place
 }
@@ -55,9 +55,12 @@ func (f *File) named(err error) error {
 
 func (f *File) Write(p []byte) (int, error) {
 	n, err := f.file.Write(p)
-	f.Size += int64(n)
+	f.size += int64(n)
 	return n, f.named(err)
 }
+
+// Written returns the path, and how much has been written.
+func (f *File) Written() (path string, size int64) { return f.Path, f.size }
 
 // Commit puts the file in its place.
 func (f *File) Commit() error {

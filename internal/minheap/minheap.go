@@ -2,7 +2,11 @@
 // container/heap it boxes nothing, which matters at one push per event.
 package minheap
 
-import "github.com/kernspan/kernspan/pipeline/event"
+import (
+	"iter"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
 
 // A Heap gives back its values by time. Of two with the same time, the one pushed
 // later comes first, as an inner span ends before an outer one.
@@ -53,4 +57,15 @@ func (h *Heap[T]) Pop() (event.Time, T) {
 	h.entries[i] = last
 	h.entries[n], h.entries = entry[T]{}, h.entries[:n]
 	return first.due, first.value
+}
+
+// All yields the values in no particular order.
+func (h *Heap[T]) All() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, e := range h.entries {
+			if !yield(e.value) {
+				return
+			}
+		}
+	}
 }

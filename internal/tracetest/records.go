@@ -29,27 +29,41 @@ const Epoch = event.Time(1_700_000_000e9)
 
 // Read sends the records in their order, a few to a batch.
 func (rs Records) Read(ctx context.Context, out chan<- *event.Batch, _ *event.Problems) error {
-	processes := map[int64]*event.Process{}
+	processes := processes{}
 	for chunk := range slices.Chunk(rs, 7) {
 		b := new(event.Batch)
 		for _, r := range chunk {
-			if processes[r.PID] == nil {
-				processes[r.PID] = &event.Process{PID: r.PID, Name: "test", Epoch: Epoch, WallClock: true}
-			}
-			if p := processes[r.PID]; r.Kind.IsWork() || r.Kind == event.Sync || r.Kind == event.Migration {
-				r.Track = p.Device(r.Device).Track(event.Stream, r.Stream)
-			} else {
-				r.Track = p.Thread(r.Thread)
-			}
-			b.Events = append(b.Events, r.Event)
+			b.Events = append(b.Events, processes.place(r))
 		}
-		select {
-		case out <- b:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := send(ctx, out, b); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func send(ctx context.Context, out chan<- *event.Batch, b *event.Batch) error {
+	select {
+	case out <- b:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+type processes map[int64]*event.Process
+
+// place gives r its track.
+func (ps processes) place(r Record) event.Event {
+	if ps[r.PID] == nil {
+		ps[r.PID] = &event.Process{PID: r.PID, Name: "test", Epoch: Epoch, WallClock: true}
+	}
+	if p := ps[r.PID]; r.Kind.IsWork() || r.Kind == event.Sync || r.Kind == event.Migration {
+		r.Track = p.Device(r.Device).Track(event.Stream, r.Stream)
+	} else {
+		r.Track = p.Thread(r.Thread)
+	}
+	return r.Event
 }
 
 var recordLine = regexp.MustCompile(`^(\w+) ("(?:[^"\\]|\\.)*"|\S+) (-?\d+)\.\.(-?\d+)(.*)$`)

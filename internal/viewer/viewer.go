@@ -43,7 +43,9 @@ func Listen(port uint, name string, trace *os.File) (*Server, error) {
 func (s *Server) Port() int { return s.listener.Addr().(*net.TCPAddr).Port }
 
 // URL returns the address that opens the trace in the UI.
-func (s *Server) URL() string { return fmt.Sprintf("%s/#!/?url=http://%s%s", ui, s.listener.Addr(), s.path) }
+func (s *Server) URL() string {
+	return fmt.Sprintf("%s/#!/?url=http://%s%s", ui, s.listener.Addr(), s.path)
+}
 
 // Serve answers requests until ctx is done.
 func (s *Server) Serve(ctx context.Context) error {

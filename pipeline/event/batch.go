@@ -18,6 +18,10 @@ type Batch struct {
 	// Watermark promises that no later GPU event of Process starts before it.
 	Watermark Time
 
+	// Flush says that a live trace has nothing more for now, so an exporter should
+	// write out what it holds. There, an event may come later than its place.
+	Flush bool
+
 	// Last says that no event of Process follows. Every process ends with such
 	// a batch, which may be empty. Batches of different processes may
 	// interleave, so an exporter keeps its state per process and frees it here.
@@ -26,6 +30,10 @@ type Batch struct {
 
 // A Trace describes a whole run to an exporter.
 type Trace struct {
+	// Live says that the program is still running. Processes and End are then set
+	// only once the run is over.
+	Live bool
+
 	// Processes are in order of rank, host and pid, which is the order in which
 	// their events are delivered.
 	Processes []*Process

@@ -169,9 +169,9 @@ const (
 	Backward                   // the backward half
 	Inferred                   // Parent is a range on another thread, chosen by time alone
 
-	// Open marks what is not over yet in a live trace. An open range has a
-	// Correlation, and its End is unknown: exporters learn it from the Parent of
-	// its RangeDone. An open call may get more work than its Fanout says.
+	// Open marks what is not over yet in a live trace. A source gives an open
+	// range a Correlation for its RangeEnd; exporters learn its End from the Parent
+	// of its RangeDone. An open call may get more work than its Fanout says.
 	Open
 
 	// A live source says which calls are worth waiting for.

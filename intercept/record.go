@@ -1,0 +1,73 @@
+package intercept
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kernspan/kernspan/intercept/internal/cuda"
+	"github.com/kernspan/kernspan/intercept/internal/rocprof"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// RecordOptions say what [Record] captures.
+type RecordOptions struct {
+	// Getters adds calls such as cudaGetDevice, which are most of a program's calls
+	// and tell little.
+	Getters bool
+
+	// Paused starts with capture off.
+	Paused bool
+}
+
+// A Recording receives the CUDA activity of the programs that are started with its
+// environment, and of their descendants. It is a live source for the pipeline.
+type Recording struct{ session *cuda.Session }
+
+// Record prepares a recording, on Linux. The first on a machine may run the C
+// compiler. The caller must Close it.
+func Record(o RecordOptions) (*Recording, error) {
+	session, err := cuda.Listen(cuda.Options(o))
+	if err != nil {
+		return nil, err
+	}
+	return &Recording{session}, nil
+}
+
+// Env returns the KEY=value pairs to add to a program's environment.
+func (r *Recording) Env() []string { return r.session.Env() }
+
+// Capture switches capture on or off. It may be called at any time.
+func (r *Recording) Capture(on bool) { r.session.Capture(on) }
+
+// Read sends events as they happen, until some time after Finish.
+func (r *Recording) Read(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) error {
+	return r.session.Read(ctx, out, problems)
+}
+
+// Finish says that the program has exited. Read returns once its descendants have
+// too, or after grace.
+func (r *Recording) Finish(grace time.Duration) { r.session.Finish(grace) }
+
+// Notes says, once Read has returned, why nothing or not everything was recorded.
+func (r *Recording) Notes() []string { return r.session.Notes() }
+
+// Close ends the recording. Programs that are still running go on untraced.
+func (r *Recording) Close() { r.session.Close() }
+
+// PrefersRocprof reports whether this machine has rocprofv3 and no NVIDIA driver.
+func PrefersRocprof() bool {
+	_, found := rocprof.Find()
+	return found && !cuda.HasDriver()
+}
+
+// UnderRocprof returns a command line that runs command under rocprofv3, which
+// leaves its files in dir for [Open]. Capture starts after delay and, unless that
+// is 0, lasts for duration.
+func UnderRocprof(ctx context.Context, dir string, delay, duration time.Duration, command []string) ([]string, error) {
+	tool, found := rocprof.Find()
+	if !found {
+		return nil, errors.New("rocprofv3 is not on PATH; it comes with ROCm 6.2 and later, in /opt/rocm/bin")
+	}
+	return rocprof.Command(ctx, tool, dir, rocprof.Options{Delay: delay, Duration: duration}, command)
+}
