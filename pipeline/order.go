@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -197,10 +196,6 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 // join moves h's joinable events through the correlator, and returns the most
 // by which one starts before its place in the order.
 func (o *order) join(ctx context.Context, h *held, s *selector) (skew event.Time, err error) {
-	var sorting sync.WaitGroup
-	sorting.Go(h.rest.sort)
-	defer sorting.Wait()
-
 	o.meter = meter{}
 	c := newCorrelator(h.calls > 0, s, o.problems, func(e *event.Event, due event.Time) {
 		skew = max(skew, due-e.Start)
@@ -229,7 +224,7 @@ type meter struct {
 }
 
 func (m *meter) add(e *event.Event) {
-	const eventBytes = unsafe.Sizeof(*e) + 2*unsafe.Sizeof(item{}) // a sorter's array may be half empty
+	const eventBytes = unsafe.Sizeof(*e) + 2*unsafe.Sizeof(item{}) // sorted by id, and then by time
 	m.bytes += int64(eventBytes) + int64(len(e.Extra)) + m.shared(e.Name) + m.shared(string(e.Args))
 }
 

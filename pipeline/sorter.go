@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -69,43 +68,39 @@ func (a item) breakTie(b item) int {
 // a larger one. It bounds the blocks that the final merge holds in memory.
 const maxRuns = 64
 
-// A sorter orders any number of items: those in memory, and sorted runs on disk.
+// pileItems are sorted at a time, as they come: in cache, and while the sources
+// are still being read.
+const pileItems = 1 << 14
+
+// A sorter orders any number of items, as sorted piles in memory and sorted runs
+// on disk.
 type sorter struct {
-	items  []item
-	sorted bool
-	runs   []run // larger ones first
+	items, scratch []item
+	piles          []*cursor
+	runs           []run // larger ones first
 }
 
 func (s *sorter) add(it item) {
-	if len(s.items) == cap(s.items) {
-		s.items = slices.Grow(s.items, max(len(s.items), 64)) // append's 1.25 would copy five times as much
-	}
-	s.items, s.sorted = append(s.items, it), false
-}
-
-func (s *sorter) sort() {
-	if !s.sorted {
-		s.items, s.sorted = mergeSort(s.items), true
+	if s.items = append(s.items, it); len(s.items) == pileItems {
+		s.seal()
+		s.items = make([]item, 0, pileItems)
 	}
 }
 
-// takeUntil removes the items in memory whose major key is at most t, in order.
-func (s *sorter) takeUntil(t event.Time) []item {
-	s.sort()
-	n := sort.Search(len(s.items), func(i int) bool { return s.items[i].major > int64(t) })
-	taken := s.items[:n]
-	s.items = slices.Clone(s.items[n:])
-	return taken
+func (s *sorter) seal() {
+	if len(s.items) > 0 {
+		s.items, s.scratch = mergeSort(s.items, s.scratch)
+		s.piles, s.items = append(s.piles, &cursor{items: s.items}), nil
+	}
 }
 
 // spillTo moves the items in memory to a new run.
 func (s *sorter) spillTo(ctx context.Context, file *spill) error {
-	if len(s.items) == 0 {
+	if s.seal(); len(s.piles) == 0 {
 		return nil
 	}
-	s.sort()
-	cursors := []*cursor{{items: s.items}}
-	s.items = nil
+	cursors := s.piles
+	s.piles, s.scratch = nil, nil
 	for level := 0; ; level++ {
 		r, err := file.write(ctx, cursors, level)
 		if err != nil {
@@ -122,15 +117,16 @@ func (s *sorter) spillTo(ctx context.Context, file *spill) error {
 
 // cursors empties s into sorted sequences, for merge.
 func (s *sorter) cursors() []*cursor {
-	s.sort()
-	cursors := append(openRuns(s.runs), &cursor{items: s.items})
+	s.seal()
+	cursors := append(openRuns(s.runs), s.piles...)
 	*s = sorter{}
 	return cursors
 }
 
 // mergeSort sorts by merging the ascending stretches that items already has.
-// Profilers write each thread and stream in order, so these are long and few.
-func mergeSort(items []item) []item {
+// Profilers write each thread and stream in order, so these are long and few. The
+// result is in one of the two arrays, and the other is spare.
+func mergeSort(items, scratch []item) (sorted, spare []item) {
 	ends := []int{0}
 	for i := 1; i < len(items); i++ {
 		if items[i].less(items[i-1]) {
@@ -138,10 +134,10 @@ func mergeSort(items []item) []item {
 		}
 	}
 	if len(ends) == 1 {
-		return items
+		return items, scratch
 	}
 	ends = append(ends, len(items))
-	for scratch := make([]item, len(items)); len(ends) > 2; items, scratch = scratch, items {
+	for scratch = slices.Grow(scratch[:0], len(items))[:len(items)]; len(ends) > 2; items, scratch = scratch, items {
 		merged := ends[:1]
 		for i := 0; i+1 < len(ends); i += 2 {
 			lo, mid, hi := ends[i], ends[i+1], ends[min(i+2, len(ends)-1)]
@@ -150,7 +146,7 @@ func mergeSort(items []item) []item {
 		}
 		ends = merged
 	}
-	return items
+	return items, scratch
 }
 
 func mergeTwo(dst, a, b []item) {

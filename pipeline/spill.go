@@ -96,7 +96,7 @@ func (s *spill) track(t *event.Track) uint64 {
 }
 
 func openRuns(runs []run) []*cursor {
-	cursors := make([]*cursor, len(runs), len(runs)+1)
+	cursors := make([]*cursor, len(runs))
 	for i, r := range runs {
 		cursors[i] = &cursor{run: r}
 	}

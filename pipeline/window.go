@@ -3,6 +3,7 @@ package pipeline
 import (
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -28,7 +29,7 @@ type window struct {
 	end       event.Time
 	announced bool
 
-	host, gpu sorter
+	host, gpu queue
 	join      liveJoin
 	shown     map[*event.Track]bool // exporters read their names now
 
@@ -45,7 +46,7 @@ func newWindow(p *event.Process, problems *event.Problems) *window {
 	return w
 }
 
-func (w *window) held() int { return len(w.host.items) + len(w.gpu.items) + w.join.waiting }
+func (w *window) held() int { return len(w.host) + len(w.gpu) + w.join.waiting }
 
 func (w *window) add(e *event.Event) {
 	if e.Kind == event.Label {
@@ -115,7 +116,7 @@ func (w *window) release(e *event.Event) bool {
 
 // drain returns all that is left, and ends the ranges that never did.
 func (w *window) drain() []item {
-	for _, it := range w.host.items {
+	for _, it := range w.host {
 		e := it.event
 		if _, ends := w.ends[e.Correlation]; e.Flags&event.Open != 0 && !ends {
 			w.ends[e.Correlation] = w.end
@@ -129,4 +130,17 @@ func (w *window) drain() []item {
 	w.problems.Add(unended, int64(len(w.open)), "")
 	w.cut = w.end
 	return due
+}
+
+// A queue is items that leave in order, some at a time.
+type queue []item
+
+func (q *queue) add(it item) { *q = append(*q, it) }
+
+// takeUntil removes the items that are due by t.
+func (q *queue) takeUntil(t event.Time) []item {
+	sorted, spare := mergeSort(*q, nil)
+	n := sort.Search(len(sorted), func(i int) bool { return sorted[i].major > int64(t) })
+	*q = append(spare[:0], sorted[n:]...)
+	return sorted[:n]
 }

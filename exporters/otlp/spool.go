@@ -3,6 +3,7 @@ package otlp
 import (
 	"errors"
 	"os"
+	"slices"
 )
 
 var errSpoolFull = errors.New("the endpoint fell too far behind")
@@ -49,7 +50,7 @@ func (s *spool) pop(buf []byte) (message []byte, spans int64, err error) {
 		return buf, 0, nil
 	}
 	first := s.queue[0]
-	s.queue, message = s.queue[1:], append(buf[:0], make([]byte, first.size)...)
+	s.queue, message = s.queue[1:], slices.Grow(buf[:0], int(first.size))[:first.size]
 	_, err = s.file.ReadAt(message, first.offset)
 	return message, first.spans, err
 }
