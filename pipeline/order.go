@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -112,7 +113,7 @@ func (o *order) spillAll(ctx context.Context) error {
 
 // describe fixes the order and the bounds of the processes, once the sources
 // have had their last word on them.
-func (o *order) describe(trace *event.Trace) error {
+func (o *order) describe(trace *event.Trace, shift func(int) time.Duration) error {
 	var unanchored int
 	for _, h := range o.processes {
 		p := h.process
@@ -135,6 +136,10 @@ func (o *order) describe(trace *event.Trace) error {
 			cmp.Compare(p.Start, q.Start), cmp.Compare(p.Digest, q.Digest))
 	})
 	for i, h := range o.processes {
+		if p := h.process; shift != nil {
+			by := max(event.Time(shift(i)), -p.Start)
+			p.Epoch, p.Start, p.End = p.Epoch+by, p.Start+by, p.End+by
+		}
 		if i == 0 || h.process.Start < trace.Start {
 			trace.Start = h.process.Start
 		}

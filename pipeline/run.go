@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -44,6 +45,10 @@ type Config struct {
 	// Live, in place of Sources and with no Filter, is a source that sends
 	// watermarks. Its events reach the exporters about half a second later.
 	Live Source
+
+	// Shift, if set, is asked how far to move each process's times, given its place
+	// in [event.Trace.Processes]. It lines up the clocks of several hosts.
+	Shift func(process int) time.Duration
 
 	// Memory is how many bytes of events are held for ordering. The rest go to a
 	// temporary file. The default is 160 MiB.
@@ -78,7 +83,7 @@ func Run(ctx context.Context, cfg Config) (*event.Trace, error) {
 	if err := collect(ctx, cfg.Sources, order); err != nil {
 		return nil, err
 	}
-	if err := order.describe(trace); err != nil {
+	if err := order.describe(trace, cfg.Shift); err != nil {
 		return nil, err
 	}
 

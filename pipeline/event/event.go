@@ -109,7 +109,7 @@ const (
 	Op                        // a framework operator
 	Call                      // a call of a GPU runtime or driver
 	Mark                      // an instant that the user named
-	Memory                    // an allocation or a free
+	Memory                    // an allocation, a free, a page fault or an eviction
 	Overhead                  // time that the profiler itself took
 	Graph                     // a graph replay, recorded whole
 	Kernel                    // a kernel's run
@@ -122,6 +122,13 @@ const (
 	// and its Forward or Backward flag to the operator that starts at the same
 	// time on the same thread.
 	Pairing
+
+	// Counters goes from a source to the pipeline only. It is one dispatch as a
+	// counter profiler saw it, shaped like a Kernel, with ArgDispatch and the
+	// counters in Extra. If its own process has kernels, it joins the one with its
+	// dispatch id; otherwise another run's, by name and occurrence. Where there is
+	// no kernel at all it becomes one, so Start and End are its best known times.
+	Counters
 
 	// Label goes from a live source to the pipeline only. It gives its Name to its
 	// Track, unless events of that track have been delivered already.
@@ -145,7 +152,7 @@ var kindWords = [...]string{
 	Range: "range", Python: "python", Op: "op", Call: "api", Mark: "mark",
 	Memory: "memory", Overhead: "overhead", Graph: "graph", Kernel: "kernel",
 	Copy: "copy", Memset: "memset", Migration: "migration", Sync: "sync",
-	Pairing: "pairing", Label: "label", RangeEnd: "range_end", CallDone: "call_done", RangeDone: "range_done",
+	Pairing: "pairing", Counters: "counters", Label: "label", RangeEnd: "range_end", CallDone: "call_done", RangeDone: "range_done",
 }
 
 // String returns the word for k in every output.

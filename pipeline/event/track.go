@@ -20,6 +20,10 @@ type Process struct {
 	Rank   int // in a distributed job, if Ranked
 	Ranked bool
 
+	// Pass numbers the runs of a program that was repeated to collect different
+	// hardware counters, from 1. Later passes give only their counters.
+	Pass int
+
 	// Epoch is added to each time that the source gives. WallClock says that the
 	// sum is Unix time, rather than time since boot or since the capture began.
 	Epoch     Time

@@ -14,6 +14,10 @@ var (
 		Name: "unsupported_records",
 		Help: "records of a kind that kernspan does not read were left out",
 	}
+	Damaged = event.Problem{
+		Name: "damaged_records",
+		Help: "records that are broken or cut short were left out, and every whole one was kept",
+	}
 	Untimed = event.Problem{
 		Name: "untimed_records",
 		Help: "records for which the profiler captured no time were left out",
