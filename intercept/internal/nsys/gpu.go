@@ -3,30 +3,13 @@ package nsys
 import (
 	"strconv"
 
+	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-// The words for copyKind, for the kinds of memory and for migrationCause. The
-// first two are PyTorch's, so that a copy has one name whoever recorded it.
-var (
-	directions = []string{
-		"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP",
-		firstMigration: "HtoD", "DtoH", "DtoD",
-	}
-	memories = []string{"Pageable", "Pinned", "Device", "Array", "Managed", "Device Static", "Managed Static"}
-	causes   = []string{"unknown", "user", "coherence", "prefetch", "eviction", "access counters"}
-)
-
-// The copy kinds of unified memory.
-const firstMigration, lastMigration = 11, 13
-
-func word(words []string, i int64, otherwise string) string {
-	if i < 0 || i >= int64(len(words)) {
-		return otherwise
-	}
-	return words[i]
-}
+// migrations are the directions of the copy kinds of unified memory.
+var migrations = map[int64]int64{11: nvidia.HostToDevice, 12: nvidia.DeviceToHost, 13: nvidia.DeviceToDevice}
 
 // A gpuScan is a scan with the columns that all tables of GPU records share.
 type gpuScan struct {
@@ -49,9 +32,10 @@ func (r *reader) launched(s *gpuScan, e *event.Event, kind event.Kind, name stri
 	e.Track = r.gpuTrack(gpuTrackKey{s.deviceKey(), event.Stream, s.stream.Int()})
 }
 
-// memory returns a column with a kind of memory, where NULL is not 0, "Pageable".
+// memory returns a column with a kind of memory, as CUPTI numbers them: Nsight
+// Systems counts from "Pageable", and has NULL for "Unknown".
 func (s *gpuScan) memory(name string) sqlite.Column {
-	return s.Compute("ifnull(%v, -1)", s.Column(name))
+	return s.Compute("ifnull(%v, -1) + 1", s.Column(name))
 }
 
 // dims are the columns of a size in three dimensions.
@@ -89,8 +73,8 @@ func (s *gpuScan) graphNode() graphNode {
 }
 
 func (r *reader) addGraphNode(g graphNode) {
-	addNonZero(&r.w.Args, "graph id", g.graph)
-	addNonZero(&r.w.Extra, "graph node id", g.node)
+	addNonZero(&r.w.Args, nvidia.ArgGraph, g.graph)
+	addNonZero(&r.w.Extra, nvidia.ArgGraphNode, g.node)
 }
 
 func (r *reader) readKernels() error {
@@ -103,12 +87,12 @@ func (r *reader) readKernels() error {
 		r.launched(s, e, event.Kernel, r.name(s.scan, name))
 		r.addDims(event.ArgGrid, grid)
 		r.addDims(event.ArgBlock, block)
-		r.addDims("cluster", cluster)
+		r.addDims(nvidia.ArgCluster, cluster)
 		addInt(&r.w.Args, event.ArgRegisters, registers)
 		if !static.Missing() {
 			r.w.Args.Int(event.ArgSharedMemory, static.Int()+dynamic.Int())
 		}
-		addNonZero(&r.w.Args, "local memory per thread", local)
+		addNonZero(&r.w.Args, nvidia.ArgLocalMemory, local)
 		r.addGraphNode(node)
 	})
 }
@@ -121,22 +105,20 @@ func (r *reader) readCopies() error {
 	cause, address, node := s.Column("migrationCause"), s.Column("virtualAddress"), s.graphNode()
 	return r.each(s.scan, func(e *event.Event) {
 		addInt(&r.w.Args, event.ArgBytes, bytes)
-		addInt(&r.w.Args, "from device", fromDevice)
-		addInt(&r.w.Args, "to device", toDevice)
-		kind := copyKind.Int()
-		direction := word(directions, kind, "Unknown")
-		if kind < firstMigration || kind > lastMigration {
-			r.launched(s, e, event.Copy, r.join("Memcpy ", direction,
-				" (", word(memories, from.Int(), "Unknown"), " -> ", word(memories, to.Int(), "Unknown"), ")"))
+		addInt(&r.w.Args, nvidia.ArgFromDevice, fromDevice)
+		addInt(&r.w.Args, nvidia.ArgToDevice, toDevice)
+		direction, migrated := migrations[copyKind.Int()]
+		if !migrated {
+			r.launched(s, e, event.Copy, r.namer.Copy(copyKind.Int(), from.Int(), to.Int()))
 			r.addGraphNode(node)
 			return
 		}
-		e.Kind, e.Name = event.Migration, r.join("Migration ", direction)
+		e.Kind, e.Name = event.Migration, r.namer.Migration(direction)
 		e.Track = r.gpuTrack(gpuTrackKey{s.deviceKey(), event.Migrations, 0})
-		r.w.Args.Text("cause", word(causes, cause.Int(), "unknown"))
+		r.w.Args.Text(nvidia.ArgCause, nvidia.Cause(cause.Int()))
 		if a := uint64(address.Int()); a != 0 {
 			var buf [18]byte
-			r.w.Extra.Text("address", string(strconv.AppendUint(append(buf[:0], "0x"...), a, 16)))
+			r.w.Extra.Text(nvidia.ArgAddress, string(strconv.AppendUint(append(buf[:0], "0x"...), a, 16)))
 		}
 	})
 }
@@ -145,9 +127,9 @@ func (r *reader) readMemsets() error {
 	s := r.gpuScan(memsetTable)
 	memory, bytes, value, node := s.memory("memKind"), s.Column("bytes"), s.Column("value"), s.graphNode()
 	return r.each(s.scan, func(e *event.Event) {
-		r.launched(s, e, event.Memset, r.join("Memset (", word(memories, memory.Int(), "Unknown"), ")"))
+		r.launched(s, e, event.Memset, r.namer.InMemory("Memset", memory.Int()))
 		addInt(&r.w.Args, event.ArgBytes, bytes)
-		addInt(&r.w.Args, "value", value)
+		addInt(&r.w.Args, nvidia.ArgValue, value)
 		r.addGraphNode(node)
 	})
 }
@@ -157,16 +139,7 @@ func (r *reader) readGraphs() error {
 	graph, exec := s.Column("graphId"), s.Column("graphExecId")
 	return r.each(s.scan, func(e *event.Event) {
 		r.launched(s, e, event.Graph, "CUDA Graph")
-		addInt(&r.w.Args, "graph id", graph)
+		addInt(&r.w.Args, nvidia.ArgGraph, graph)
 		addInt(&r.w.Args, "graph exec id", exec)
 	})
-}
-
-// join makes a name of parts, and allocates only the first time.
-func (r *reader) join(parts ...string) string {
-	name := make([]byte, 0, 64)
-	for _, part := range parts {
-		name = append(name, part...)
-	}
-	return r.w.Intern(name)
 }

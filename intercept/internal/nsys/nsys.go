@@ -13,6 +13,7 @@ import (
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
+	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -57,6 +58,7 @@ type reader struct {
 	file    *input.File
 	w       *emit.Writer
 	strings *stringCache
+	namer   nvidia.Namer
 
 	processes map[processKey]*event.Process
 	threads   map[globalID]*event.Track
@@ -70,7 +72,7 @@ type reader struct {
 // Read writes the events of db, which was opened from f.
 func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) error {
 	r := &reader{
-		ctx: ctx, db: db, file: f, w: w, strings: newStringCache(db),
+		ctx: ctx, db: db, file: f, w: w, strings: newStringCache(db), namer: nvidia.Namer{Interner: w},
 		processes: map[processKey]*event.Process{},
 		threads:   map[globalID]*event.Track{},
 		gpuTracks: map[gpuTrackKey]*event.Track{},

@@ -3,6 +3,7 @@ package nsys
 import (
 	"strconv"
 
+	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -150,7 +151,7 @@ func (r *reader) emitNVTX(s *nvtxScan, e *event.Event, names map[nvtxKey]string)
 	thread, domain := globalID(s.thread.Int()), s.domain.Int()
 	e.Track = r.thread(thread)
 	if domain != 0 {
-		r.addNamed("domain", domain, names[nvtxKey{thread.process(), domain, 0}])
+		r.addNamed(nvidia.ArgDomain, domain, names[nvtxKey{thread.process(), domain, 0}])
 	}
 	if category := s.category.Int(); category != 0 {
 		r.addNamed("category", category, names[nvtxKey{thread.process(), domain, category}])

@@ -3,29 +3,21 @@ package nsys
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
+	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
-)
-
-// The names of syncs, which are PyTorch's.
-const (
-	contextSync = "Context Sync"
-	streamSync  = "Stream Sync"
-	eventSync   = "Event Sync"
-	streamWait  = "Stream Wait Event"
 )
 
 // syncCalls names a sync by a part of its call's name. The syncType column
 // cannot: real files give a device sync as 0, 1 or 4, and a stream sync as 2 or 3.
 var syncCalls = []struct{ part, sync string }{
-	{"StreamWaitEvent", streamWait},
-	{"StreamSynchronize", streamSync}, {"StreamQuery", streamSync},
-	{"EventSynchronize", eventSync}, {"EventQuery", eventSync},
-	{"DeviceSynchronize", contextSync}, {"CtxSynchronize", contextSync}, {"ThreadSynchronize", contextSync},
+	{"StreamWaitEvent", nvidia.StreamWait},
+	{"StreamSynchronize", nvidia.StreamSync}, {"StreamQuery", nvidia.StreamSync},
+	{"EventSynchronize", nvidia.EventSync}, {"EventQuery", nvidia.EventSync},
+	{"DeviceSynchronize", nvidia.ContextSync}, {"CtxSynchronize", nvidia.ContextSync}, {"ThreadSynchronize", nvidia.ContextSync},
 }
 
 // syncName falls back on what the record names if its call was not traced.
@@ -37,17 +29,14 @@ func syncName(call string, hasStream, hasEvent bool) string {
 	}
 	switch {
 	case hasStream && hasEvent:
-		return streamWait
+		return nvidia.StreamWait
 	case hasStream:
-		return streamSync
+		return nvidia.StreamSync
 	case hasEvent:
-		return eventSync
+		return nvidia.EventSync
 	}
-	return contextSync
+	return nvidia.ContextSync
 }
-
-// isID reports whether a sync's stream or event column names one.
-func isID(id int64) bool { return id > 0 && id != math.MaxUint32 }
 
 func (r *reader) readSyncs() error {
 	if n, err := r.db.Count(syncTable); n == 0 {
@@ -73,19 +62,19 @@ func (r *reader) readSyncs() error {
 		if id != 0 && calls.seek(device.process, id) {
 			call, _ = r.strings.at(calls.name)
 		}
-		e.Kind, e.Name, e.Correlation = event.Sync, syncName(call, isID(stream), isID(cudaEvent)), event.Correlation(id)
-		if isID(stream) && (e.Name == streamSync || e.Name == streamWait) {
+		e.Kind, e.Name, e.Correlation = event.Sync, syncName(call, nvidia.IsID(stream), nvidia.IsID(cudaEvent)), event.Correlation(id)
+		if nvidia.IsID(stream) && (e.Name == nvidia.StreamSync || e.Name == nvidia.StreamWait) {
 			e.Track = r.gpuTrack(gpuTrackKey{device, event.Stream, stream})
 		} else {
 			e.Track = r.gpuTrack(gpuTrackKey{device, event.Waits, 0})
 		}
-		if !isID(cudaEvent) || e.Name != eventSync && e.Name != streamWait {
+		if !nvidia.IsID(cudaEvent) || e.Name != nvidia.EventSync && e.Name != nvidia.StreamWait {
 			return
 		}
-		r.w.Extra.Int("wait_on_cuda_event_id", cudaEvent)
-		if n := record.Int(); isID(n) && records.Find(int64(device.process), cudaEvent, n) {
-			addInt(&r.w.Args, "wait_on_stream", recordStream)
-			addInt(&r.w.Extra, "wait_on_cuda_event_record_corr_id", recordCall)
+		r.w.Extra.Int(nvidia.ArgWaitEvent, cudaEvent)
+		if n := record.Int(); nvidia.IsID(n) && records.Find(int64(device.process), cudaEvent, n) {
+			addInt(&r.w.Args, nvidia.ArgWaitStream, recordStream)
+			addInt(&r.w.Extra, nvidia.ArgWaitRecord, recordCall)
 		}
 	})
 	return cmp.Or(err, calls.Close(), records.Close())
