@@ -1,0 +1,205 @@
+// A flush returns only the buffers in which every record is finished, and while
+// the GPU has work queued the current one never is: nothing comes until it is
+// full. A forced flush returns it, but the unfinished kernels then never get
+// their times. So buffers are read ahead instead, while CUPTI still has them. A
+// flush completes records in place, and cuptiActivityGetNextRecord stops at the
+// first that is unfinished.
+#include "library.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+  BUFFER_BYTES = 256 << 10, // a thousand launches
+  // A buffer that all threads share is not read ahead, and has to fill soon.
+  // Much smaller ones slow launches down.
+  SHARED_BUFFER_BYTES = 16 << 10,
+  MAX_LENT_BYTES = 256 << 20, // past it CUPTI drops records, and counts them
+  MAX_SPARES = 16,
+};
+
+struct buffer {
+  struct buffer *next;
+  uint8_t *data; // a block of its own: a tool that takes CUPTI over may free it
+
+  struct activity *read; // the last record that was read
+  struct activity *seen; // the last that was found finished
+  uint64_t host_time;    // no host record that is still to be read ended before it
+
+  uint32_t thread; // the thread that asked for it, until its name is sent
+  char thread_name[16];
+};
+
+static size_t buffer_bytes;
+static atomic_bool lending;
+static atomic_uint_fast64_t dropped;
+
+// The program's threads take only lists, which is never held for long. A buffer
+// leaves the lent list only under both locks.
+static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER, lists = PTHREAD_MUTEX_INITIALIZER;
+static struct buffer *lent, **lent_end = &lent, *spares;
+static size_t lent_count, spare_count;
+
+// Returns a buffer of zeros, or null.
+static struct buffer *obtain(void) {
+  pthread_mutex_lock(&lists);
+  bool allowed = lent_count * buffer_bytes < MAX_LENT_BYTES;
+  struct buffer *b = allowed ? spares : NULL;
+  if (b) {
+    spares = b->next;
+    spare_count--;
+  }
+  pthread_mutex_unlock(&lists);
+  if (b || !allowed) return b;
+  if ((b = malloc(sizeof *b)) && (b->data = calloc(1, buffer_bytes))) return b;
+  free(b);
+  return NULL;
+}
+
+static void recycle(struct buffer *b) {
+  memset(b->data, 0, buffer_bytes);
+  pthread_mutex_lock(&lists);
+  bool kept = spare_count < MAX_SPARES;
+  if (kept) {
+    b->next = spares;
+    spares = b;
+    spare_count++;
+  }
+  pthread_mutex_unlock(&lists);
+  if (kept) return;
+  free(b->data);
+  free(b);
+}
+
+static void lend(uint8_t **data, size_t *size, size_t *max_records) {
+  struct buffer *b = lending ? obtain() : NULL;
+  *data = b ? b->data : NULL;
+  *size = b ? buffer_bytes : 0;
+  *max_records = 0;
+  if (!b) return;
+  *b = (struct buffer){.data = b->data, .host_time = now(CLOCK_REALTIME), .thread = (uint32_t)syscall(SYS_gettid)};
+  prctl(PR_GET_NAME, b->thread_name); // the thread may be gone when its records are read
+
+  pthread_mutex_lock(&lists);
+  *lent_end = b;
+  lent_end = &b->next;
+  lent_count++;
+  pthread_mutex_unlock(&lists);
+}
+
+// Takes a buffer off the lent list. Returns null if it was lent by another tool,
+// or by the parent of this process.
+static struct buffer *reclaim(const uint8_t *data) {
+  pthread_mutex_lock(&lists);
+  struct buffer **link = &lent;
+  while (*link && (*link)->data != data) link = &(*link)->next;
+  struct buffer *b = *link;
+  if (b) {
+    if (!(*link = b->next)) lent_end = link;
+    lent_count--;
+  }
+  pthread_mutex_unlock(&lists);
+  return b;
+}
+
+static struct buffer *lent_after(const struct buffer *b) {
+  pthread_mutex_lock(&lists);
+  struct buffer *next = b ? b->next : lent;
+  pthread_mutex_unlock(&lists);
+  return next;
+}
+
+static struct activity *record_after(const struct buffer *b, size_t used, struct activity *record) {
+  return cupti.ActivityGetNextRecord(b->data, used, &record) == 0 && record && record->kind ? record : NULL;
+}
+
+static void read_record(struct buffer *b, struct activity *record) {
+  uint64_t time = record_host_time(record);
+  if (time && b->thread && !records_is_own_thread(b->thread)) {
+    channel_put(WIRE_THREAD, FIELDS(b->thread, false), b->thread_name, strlen(b->thread_name));
+    b->thread = 0;
+  }
+  if (time > b->host_time) b->host_time = time;
+  record_send(record);
+  b->read = record;
+}
+
+static void take(void *context, uint32_t stream, uint8_t *data, size_t size, size_t used) {
+  (void)size;
+  size_t n = 0;
+  if (cupti.ActivityGetNumDroppedRecords(context, stream, &n) == 0) dropped += n;
+
+  pthread_mutex_lock(&reading);
+  struct buffer *own = reclaim(data), *b = own ? own : &(struct buffer){.data = data};
+  for (struct activity *r; lending && (r = record_after(b, used, b->read));) read_record(b, r);
+  pthread_mutex_unlock(&reading);
+  if (own) recycle(own);
+}
+
+// The newest record may be half written. It waits until another follows it, or
+// until the next flush.
+static void read_ahead(struct buffer *b) {
+  struct activity *r = record_after(b, buffer_bytes, b->read);
+  for (struct activity *next; r; r = next) {
+    next = record_after(b, buffer_bytes, r);
+    if (!(next || r == b->seen) || !record_has_times(r)) break;
+    read_record(b, r);
+  }
+  b->seen = r;
+}
+
+void buffers_read_ahead(void) {
+  pthread_mutex_lock(&reading);
+  for (struct buffer *b = NULL; (b = lent_after(b));) read_ahead(b);
+  pthread_mutex_unlock(&reading);
+}
+
+uint64_t buffers_complete_until(uint64_t limit) {
+  pthread_mutex_lock(&reading);
+  pthread_mutex_lock(&lists);
+  for (struct buffer *b = lent; b; b = b->next)
+    if (b->host_time < limit) limit = b->host_time;
+  pthread_mutex_unlock(&lists);
+  pthread_mutex_unlock(&reading);
+  return limit;
+}
+
+static bool set_attribute(int attribute) {
+  uint8_t on = 1;
+  size_t size = sizeof on;
+  return cupti.ActivitySetAttribute(attribute, &size, &on) == 0;
+}
+
+int buffers_open(void) {
+  if (!buffer_bytes) { // a forked child inherits these
+    set_attribute(ATTRIBUTE_ZEROED_BUFFERS);
+    buffer_bytes = set_attribute(ATTRIBUTE_BUFFER_PER_THREAD) ? BUFFER_BYTES : SHARED_BUFFER_BYTES;
+  }
+  dropped = 0;
+  lending = true;
+  return cupti.ActivityRegisterCallbacks(lend, take);
+}
+
+void buffers_close(void) { lending = false; }
+
+// Another thread may have been changing the lists, so they are not even freed.
+void buffers_forget(void) {
+  lending = false;
+  reading = lists = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  lent = spares = NULL;
+  lent_end = &lent;
+  lent_count = spare_count = 0;
+}
+
+bool buffers_per_thread(void) { return buffer_bytes == BUFFER_BYTES; }
+
+uint64_t buffers_dropped(void) {
+  size_t n = 0;
+  if (cupti.ActivityGetNumDroppedRecords(NULL, 0, &n) == 0) dropped += n;
+  return dropped;
+}

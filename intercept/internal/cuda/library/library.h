@@ -1,0 +1,85 @@
+// The library that kernspan has CUDA and NVTX load into a traced process.
+//
+//   load.c     finds the driver and the right libcupti
+//   tracer.c   the entry points, and the one thread, which flushes and sends
+//   buffers.c  lends CUPTI its buffers, and reads them
+//   records.c  turns CUPTI's records into those of wire.h
+//   channel.c  the socket, and the bounded queue before it
+//
+// On the program's own threads it only starts up, and hands out empty buffers.
+#pragma once
+
+#define _GNU_SOURCE
+#include <stdbool.h>
+#include <time.h>
+
+#include "activity.h"
+#include "wire.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+
+// CUPTI's clock is CLOCK_REALTIME.
+static inline uint64_t now(clockid_t clock) {
+  struct timespec t;
+  clock_gettime(clock, &t);
+  return (uint64_t)t.tv_sec * SECOND + (uint64_t)t.tv_nsec;
+}
+
+// load.c
+
+extern struct driver driver;
+extern struct cupti cupti;
+
+bool load_driver(void);
+// Returns 0, or a wire_trouble with its detail.
+int load_cupti(char *detail, size_t size);
+
+// buffers.c
+
+// Registers with CUPTI and returns its answer.
+int buffers_open(void);
+// Refuses CUPTI any more buffers.
+void buffers_close(void);
+// Whether each thread has buffers of its own, as it can from CUDA 12.3.
+bool buffers_per_thread(void);
+// Reads what is finished in the buffers that CUPTI still has.
+void buffers_read_ahead(void);
+// Returns the time up to which every host record has been read, at most limit.
+uint64_t buffers_complete_until(uint64_t limit);
+uint64_t buffers_dropped(void);
+// In a forked child, lets go of the parent's buffers.
+void buffers_forget(void);
+
+// records.c: buffers.c lets one thread at a time call the last three.
+
+void records_open(bool getters);
+// Tells CUPTI to leave out the getters. Enabling calls undoes this.
+void records_mute_getters(void);
+// Calls from this thread are not the program's: they are counted and not sent.
+void records_own_thread(uint32_t thread);
+bool records_is_own_thread(uint32_t thread);
+uint64_t records_own_calls(void);
+void records_keep_paging(bool keep);
+bool record_has_times(const struct activity *);
+// Returns when a call or marker ended, and 0 for other records.
+uint64_t record_host_time(const struct activity *);
+void record_send(const struct activity *);
+
+// channel.c
+
+bool channel_open(const char *folder);
+// Queues a record and never waits. Without room it returns false.
+bool channel_put(enum wire_type, const uint64_t *fields, size_t count, const char *text, size_t length);
+#define FIELDS(...) (const uint64_t[]){__VA_ARGS__}, COUNT(((const uint64_t[]){__VA_ARGS__}))
+#define NO_TEXT NULL, 0
+uint64_t channel_dropped(void);
+// Sends until the monotonic deadline, or channel_wake. Returns false once kernspan has gone.
+bool channel_pump(uint64_t deadline);
+void channel_wake(void);
+// Sends what is left, unless kernspan stalls, and ends the stream.
+void channel_finish(void);
+// In a forked child, lets go of the parent's connection.
+void channel_forget(void);

@@ -1,0 +1,223 @@
+#include "library.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+// CUDA 13.2 numbers under 900 driver functions, and fewer runtime ones.
+enum { MAX_FUNCTIONS = 2048 };
+
+static struct function {
+  const char *name;
+  bool muted;
+} driver_functions[MAX_FUNCTIONS], runtime_functions[MAX_FUNCTIONS];
+
+// The hashes of the symbols that kernspan knows, each at the symbol's number.
+// Half full, the table starts afresh.
+static uint64_t symbols[WIRE_SYMBOLS];
+static size_t symbol_count;
+
+// A forked child inherits buffers with its parent's records.
+static uint32_t process;
+
+static atomic_uint own_thread;
+static atomic_uint_fast64_t own_calls;
+static atomic_bool paging_kept;
+
+void records_own_thread(uint32_t thread) { own_thread = thread; }
+bool records_is_own_thread(uint32_t thread) { return thread == own_thread; }
+uint64_t records_own_calls(void) { return own_calls; }
+void records_keep_paging(bool keep) { paging_kept = keep; }
+
+// Getters are nine in ten of PyTorch's calls, and take next to no time. Getting a
+// function is no such thing: it may load a module.
+static bool is_getter(const char *name) {
+  static const char *const parts[] = {"Get", "Peek", "IsCapturing", "Occupancy", "cudaSetDevice_"};
+  for (size_t i = 0; i < COUNT(parts); i++)
+    if (strstr(name, parts[i])) return !strstr(name, "GetFunction");
+  return false;
+}
+
+static void name_functions(struct function *functions, int domain, bool getters) {
+  for (uint32_t id = 1; id < MAX_FUNCTIONS; id++) {
+    const char *name = NULL;
+    if (cupti.GetCallbackName(domain, id, &name) == 0 && name)
+      functions[id] = (struct function){name, !getters && is_getter(name)};
+  }
+}
+
+void records_open(bool getters) {
+  process = (uint32_t)getpid();
+  memset(symbols, 0, sizeof symbols);
+  symbol_count = 0;
+  name_functions(driver_functions, DOMAIN_DRIVER, getters);
+  name_functions(runtime_functions, DOMAIN_RUNTIME, getters);
+}
+
+void records_mute_getters(void) {
+  if (!cupti.ActivityEnableDriverApi || !cupti.ActivityEnableRuntimeApi) return;
+  for (uint32_t id = 1; id < MAX_FUNCTIONS; id++) {
+    // tracer.c listens for its own cuDriverGetVersion.
+    if (driver_functions[id].muted && strcmp(driver_functions[id].name, "cuDriverGetVersion") != 0)
+      cupti.ActivityEnableDriverApi(id, 0);
+    if (runtime_functions[id].muted) cupti.ActivityEnableRuntimeApi(id, 0);
+  }
+}
+
+// Never returns 0.
+static uint64_t hash(const char *text, size_t length) {
+  uint64_t h = length;
+  for (size_t at = 0; at < length; at += 8) {
+    uint64_t word = 0;
+    memcpy(&word, text + at, length - at < 8 ? length - at : 8);
+    h = (h ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    h ^= h >> 32;
+  }
+  return h | UINT64_C(1) << 63;
+}
+
+static size_t length_of(const char *text) { return text ? strnlen(text, WIRE_MAX_TEXT) : 0; }
+
+// Gives the number of a symbol, and sends its text if that is new. It goes by
+// content, since an unloaded module's addresses come back with other names.
+static bool number_symbol(const char *text, uint64_t *number) {
+  if (symbol_count == WIRE_SYMBOLS / 2) {
+    memset(symbols, 0, sizeof symbols);
+    symbol_count = 0;
+  }
+  size_t length = length_of(text);
+  uint64_t h = hash(text, length), at = h % WIRE_SYMBOLS;
+  while (symbols[at] && symbols[at] != h) at = (at + 1) % WIRE_SYMBOLS;
+  if (!symbols[at]) {
+    if (!channel_put(WIRE_SYMBOL, FIELDS(at), text, length)) return false;
+    symbols[at] = h;
+    symbol_count++;
+  }
+  *number = at;
+  return true;
+}
+
+// A start of 0 tells kernspan that a record has no times.
+#define TIMES(r) ((r)->end < (r)->start ? 0 : (r)->start), ((r)->end < (r)->start ? 0 : (r)->end - (r)->start)
+#define WORK(r) TIMES(r), (r)->correlation, (r)->device, (r)->stream, (r)->graph, (r)->node
+
+static void send_call(const struct call *r) {
+  if (r->process != process) return;
+  if (r->thread == own_thread) {
+    own_calls++;
+    return;
+  }
+  const struct function *functions = r->kind == KIND_DRIVER ? driver_functions : runtime_functions;
+  struct function f = functions[r->function < MAX_FUNCTIONS ? r->function : 0];
+  uint64_t name;
+  if (!f.muted && number_symbol(f.name, &name))
+    channel_put(WIRE_CALL, FIELDS(TIMES(r), r->correlation, r->thread, name, r->result), NO_TEXT);
+}
+
+static void send_kernel(const struct kernel *r) {
+  uint64_t name;
+  if (!number_symbol(r->name, &name)) return;
+  channel_put(WIRE_KERNEL,
+              FIELDS(WORK(r), name, r->grid_x, r->grid_y, r->grid_z, r->block_x, r->block_y, r->block_z, r->cluster_x,
+                     r->cluster_y, r->cluster_z, r->registers, r->static_shared + r->dynamic_shared, r->local),
+              NO_TEXT);
+}
+
+static void send_copy(const struct copy *r) {
+  channel_put(WIRE_COPY, FIELDS(WORK(r), r->direction, r->from, r->to, r->bytes, 0, 0), NO_TEXT);
+}
+
+static void send_peer_copy(const struct peer_copy *r) {
+  channel_put(WIRE_COPY, FIELDS(WORK(r), r->direction, r->from, r->to, r->bytes, r->from_device, r->to_device), NO_TEXT);
+}
+
+static void send_fill(const struct fill *r) {
+  channel_put(WIRE_MEMSET, FIELDS(WORK(r), r->memory, r->bytes, r->value), NO_TEXT);
+}
+
+static void send_sync(const struct sync *r) {
+  uint64_t recording = cupti.version >= VERSION_12_8 ? r->recording : 0;
+  channel_put(WIRE_SYNC, FIELDS(TIMES(r), r->correlation, r->type, r->context, r->stream, r->event, recording), NO_TEXT);
+}
+
+static void send_event(const struct event *r) {
+  uint64_t recording = cupti.version >= VERSION_12_8 ? r->recording : 0;
+  channel_put(WIRE_EVENT, FIELDS(r->correlation, r->stream, r->event, recording), NO_TEXT);
+}
+
+static void send_memory(const struct memory *r) {
+  bool freed = r->operation == MEMORY_RELEASE;
+  channel_put(WIRE_MEMORY, FIELDS(r->time, r->correlation, r->device, r->memory, freed, r->bytes, r->address), NO_TEXT);
+}
+
+static void send_paging(const struct paging *r) {
+  if (!paging_kept) return;
+  uint64_t duration = r->end > r->start ? r->end - r->start : 0; // a CPU fault has no end
+  channel_put(WIRE_PAGING, FIELDS(r->start, duration, r->counter, r->from, r->to, r->value, r->cause, r->address), NO_TEXT);
+}
+
+static void send_context(const struct context *r) { channel_put(WIRE_CONTEXT, FIELDS(r->context, r->device), NO_TEXT); }
+
+// A marker's text goes with it, because it may never come again.
+static void send_marker(const struct marker *r) {
+  if (r->object.host.process != process) return;
+  uint32_t thread = r->object.host.thread;
+  if (r->flags & MARKER_END) {
+    channel_put(WIRE_RANGE_END, FIELDS(r->time, thread, r->id), NO_TEXT);
+  } else if (r->flags & (MARKER_START | MARKER_INSTANT)) {
+    bool has_domain = r->domain && *r->domain;
+    uint64_t domain = 0;
+    if (has_domain && !number_symbol(r->domain, &domain)) return;
+    channel_put(r->flags & MARKER_START ? WIRE_RANGE : WIRE_MARK, FIELDS(r->time, thread, r->id, domain + has_domain),
+                r->name, length_of(r->name));
+  }
+}
+
+static void send_name(const struct name *r) {
+  if (r->object_kind == OBJECT_THREAD)
+    channel_put(WIRE_THREAD, FIELDS(r->object.host.thread, true), r->name, length_of(r->name));
+  if (r->object_kind == OBJECT_STREAM)
+    channel_put(WIRE_STREAM, FIELDS(r->object.gpu.device, r->object.gpu.stream), r->name, length_of(r->name));
+}
+
+void record_send(const struct activity *activity) {
+  const void *r = activity;
+  switch (activity->kind) {
+  case KIND_DRIVER:
+  case KIND_RUNTIME: send_call(r); break;
+  case KIND_KERNEL: send_kernel(r); break;
+  case KIND_COPY: send_copy(r); break;
+  case KIND_PEER_COPY: send_peer_copy(r); break;
+  case KIND_MEMSET: send_fill(r); break;
+  case KIND_SYNC: send_sync(r); break;
+  case KIND_EVENT: send_event(r); break;
+  case KIND_MEMORY: send_memory(r); break;
+  case KIND_PAGING: send_paging(r); break;
+  case KIND_CONTEXT: send_context(r); break;
+  case KIND_MARKER: send_marker(r); break;
+  case KIND_NAME: send_name(r); break;
+  }
+}
+
+uint64_t record_host_time(const struct activity *r) {
+  switch (r->kind) {
+  case KIND_DRIVER:
+  case KIND_RUNTIME: return ((const struct call *)r)->end;
+  case KIND_MARKER: return ((const struct marker *)r)->time;
+  default: return 0;
+  }
+}
+
+bool record_has_times(const struct activity *r) {
+  switch (r->kind) {
+  case KIND_DRIVER:
+  case KIND_RUNTIME:
+  case KIND_MARKER: return record_host_time(r) != 0;
+  case KIND_KERNEL: return ((const struct kernel *)r)->end != 0;
+  case KIND_COPY: return ((const struct copy *)r)->end != 0;
+  case KIND_PEER_COPY: return ((const struct peer_copy *)r)->end != 0;
+  case KIND_MEMSET: return ((const struct fill *)r)->end != 0;
+  case KIND_SYNC: return ((const struct sync *)r)->end != 0;
+  default: return true;
+  }
+}

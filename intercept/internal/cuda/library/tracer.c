@@ -1,0 +1,265 @@
+#include "library.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+static const uint64_t POLL_PERIOD = 25 * MILLISECOND;
+static const uint64_t FLUSH_PERIOD = 250 * MILLISECOND;
+
+// A watermark stays this far behind, for records that were just being written.
+static const uint64_t WATERMARK_MARGIN = 50 * MILLISECOND;
+
+// Host records wait behind their thread's unfinished GPU work, and the watermark
+// waits with them, but not for a kernel that runs for ever.
+static const uint64_t MAX_WATERMARK_LAG = 5 * SECOND;
+
+static const time_t EXIT_SECONDS = 3;
+
+// CUPTI has one client, and does not tell it when another replaces it. So the
+// thread makes a call before each flush, and listens for that call's record.
+static const int MAX_SILENT_FLUSHES = 2;
+
+// What capture switches. Names, contexts and paging stay on: they cannot be had later.
+static const int captured_kinds[] = {KIND_KERNEL, KIND_COPY, KIND_PEER_COPY, KIND_MEMSET, KIND_DRIVER,
+                                     KIND_RUNTIME, KIND_SYNC, KIND_EVENT,     KIND_MEMORY, KIND_MARKER};
+static const int lasting_kinds[] = {KIND_NAME, KIND_CONTEXT, KIND_PAGING};
+
+// Recursive, because starting CUPTI may start the driver, which calls back.
+static pthread_mutex_t starting = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static bool tried;
+
+static char pause_file[128]; // exists while capture is off
+static pthread_t thread;
+static atomic_bool running, exiting, cuda_used;
+
+// The thread's own, once it runs.
+static bool capturing, driver_up;
+static int silent_flushes;
+
+static void report(enum wire_trouble trouble, const char *detail) {
+  channel_put(WIRE_TROUBLE, FIELDS(trouble, (uint64_t)driver.version), detail, strlen(detail));
+}
+
+static void say_hello(void) {
+  static const char *const rank_variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"};
+  const char *rank = "";
+  for (size_t i = 0; i < COUNT(rank_variables) && !*rank; i++)
+    if (getenv(rank_variables[i])) rank = getenv(rank_variables[i]);
+  char host[256] = "", text[600];
+  gethostname(host, sizeof host - 1);
+  int length = snprintf(text, sizeof text, "%.255s%c%s%c%.20s", program_invocation_short_name, 0, host, 0, rank);
+  channel_put(WIRE_HELLO, FIELDS(WIRE_VERSION, (uint64_t)getpid()), text, (size_t)length);
+}
+
+static bool capture_wanted(void) { return access(pause_file, F_OK) != 0; }
+
+// Returns CUPTI's answer for kernels. The rest is worth having without one another.
+static int capture(bool on) {
+  int result = 0;
+  for (size_t i = 0; i < COUNT(captured_kinds); i++) {
+    int answer = (on ? cupti.ActivityEnable : cupti.ActivityDisable)(captured_kinds[i]);
+    if (captured_kinds[i] == KIND_KERNEL) result = answer;
+  }
+  if (on) records_mute_getters();
+  records_keep_paging(on);
+  capturing = on;
+  return result;
+}
+
+static void report_refusal(int result) {
+  const char *text = NULL;
+  cupti.GetResultString(result, &text);
+  report(result == ERROR_OTHER_SUBSCRIBER ? TROUBLE_TAKEOVER : TROUBLE_UNSUITABLE_CUPTI, text ? text : "unknown error");
+}
+
+// Does what cannot be done from inside the driver's start, which cuInit waits for.
+static void meet_driver(void) {
+  int count = 0, result = driver.Init(0);
+  if (result != 0 || driver.DeviceGetCount(&count) != 0) {
+    char detail[32];
+    snprintf(detail, sizeof detail, "cuInit returned %d", result);
+    report(TROUBLE_NO_DEVICE, detail);
+    cuda_used = false;
+    return;
+  }
+  struct paging_config counters[] = {
+      {PAGING_ALL_DEVICES, PAGING_TO_DEVICE, 0, 1}, {PAGING_ALL_DEVICES, PAGING_TO_HOST, 0, 1},
+      {PAGING_ALL_DEVICES, PAGING_TO_PEER, 0, 1},   {PAGING_ALL_DEVICES, PAGING_CPU_FAULT, 0, 1},
+      {PAGING_ALL_DEVICES, PAGING_GPU_FAULT, 0, 1},
+  };
+  if (cupti.ActivityConfigureUnifiedMemoryCounter(counters, COUNT(counters)) == 0) cupti.ActivityEnable(KIND_PAGING);
+  for (int i = 0, device; i < count; i++) {
+    char name[256] = "";
+    if (driver.DeviceGet(&device, i) == 0) driver.DeviceGetName(name, sizeof name - 1, device);
+    channel_put(WIRE_DEVICE, FIELDS((uint64_t)i), name, strlen(name));
+  }
+  driver_up = true;
+}
+
+// Flushes, and returns whether that proved CUPTI to be ours still.
+static bool flush_and_listen(uint32_t flags) {
+  // A shared buffer may hold the record back for as long as a kernel runs.
+  bool listening = capturing && driver_up && (buffers_per_thread() || flags == FLUSH_FORCED);
+  uint64_t calls = records_own_calls();
+  int version;
+  if (listening) driver.DriverGetVersion(&version);
+  cupti.ActivityFlushAll(flags);
+  bool heard = records_own_calls() != calls;
+  if (listening) silent_flushes = heard ? 0 : silent_flushes + (flags == FLUSH_FORCED ? MAX_SILENT_FLUSHES : 1);
+  return listening && heard;
+}
+
+static bool taken_over(void) { return silent_flushes >= MAX_SILENT_FLUSHES; }
+
+static void flush(uint32_t flags) {
+  uint64_t time = now(CLOCK_REALTIME);
+  // After a takeover, lent buffers go to the other tool, which may free them.
+  if (flush_and_listen(flags) && buffers_per_thread()) buffers_read_ahead();
+  uint64_t watermark = buffers_complete_until(time);
+  if (watermark < time - MAX_WATERMARK_LAG) watermark = time - MAX_WATERMARK_LAG;
+  channel_put(WIRE_TICK, FIELDS(watermark - WATERMARK_MARGIN, capturing, channel_dropped(), buffers_dropped()), NO_TEXT);
+}
+
+// Returns false if kernspan has gone.
+static bool trace(void) {
+  for (uint64_t due = now(CLOCK_MONOTONIC) + FLUSH_PERIOD; !taken_over();) {
+    if (cuda_used && !driver_up) meet_driver();
+    if (exiting) {
+      flush(FLUSH_FORCED);
+      break;
+    }
+    int refusal = capture_wanted() == capturing ? 0 : capture(!capturing);
+    if (refusal && capturing) report_refusal(refusal);
+    if (now(CLOCK_MONOTONIC) >= due) {
+      due = now(CLOCK_MONOTONIC) + FLUSH_PERIOD;
+      flush(0);
+    }
+    if (!channel_pump(now(CLOCK_MONOTONIC) + POLL_PERIOD)) return false;
+  }
+  return true;
+}
+
+static void say_goodbye(void) {
+  channel_put(WIRE_GOODBYE, NULL, 0, NO_TEXT);
+  channel_finish();
+}
+
+static void *run(void *unused) {
+  (void)unused;
+  pthread_setname_np(pthread_self(), "kernspan");
+  records_own_thread((uint32_t)syscall(SYS_gettid));
+  bool connected = trace();
+  if (!connected && (flush_and_listen(0) || silent_flushes == 0)) {
+    capture(false);
+    for (size_t i = 0; i < COUNT(lasting_kinds); i++) cupti.ActivityDisable(lasting_kinds[i]);
+  }
+  buffers_close();
+  if (taken_over()) report(TROUBLE_TAKEOVER, "");
+  say_goodbye();
+  return NULL;
+}
+
+static void at_exit(void) {
+  if (!atomic_exchange(&running, false)) return;
+  exiting = true;
+  channel_wake();
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += EXIT_SECONDS;
+  pthread_timedjoin_np(thread, NULL, &deadline);
+}
+
+// A child is not traced until it starts CUDA itself. No lock is taken before the
+// fork, which would have to agree on an order with CUPTI's own.
+static void in_child(void) {
+  buffers_forget();
+  channel_forget();
+  starting = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  tried = running = exiting = cuda_used = capturing = driver_up = false;
+  silent_flushes = 0;
+}
+
+static void watch_forks(void) { pthread_atfork(NULL, NULL, in_child); }
+
+static bool start_cupti(void) {
+  char detail[512] = "";
+  int trouble = load_cupti(detail, sizeof detail);
+  if (trouble) {
+    report(trouble, detail);
+    return false;
+  }
+  const char *getters = getenv("KERNSPAN_GETTERS");
+  records_open(getters && strcmp(getters, "true") == 0);
+  cupti.SetThreadIdType(THREAD_ID_SYSTEM);
+  // These make streams wait for one another, and CUDA 12.8 has them on.
+  if (cupti.ActivityEnableCudaEventDeviceTimestamps) cupti.ActivityEnableCudaEventDeviceTimestamps(0);
+  int refusal = buffers_open();
+  if (!refusal) {
+    cupti.ActivityEnable(KIND_NAME);
+    cupti.ActivityEnable(KIND_CONTEXT);
+    if (capture_wanted() && (refusal = capture(true))) capture(false);
+  }
+  if (refusal) report_refusal(refusal);
+  return !refusal;
+}
+
+// Threads inherit the signal mask, CUPTI's included, and none of them may take a
+// signal that is meant for the program.
+static void start(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  const char *folder = getenv("KERNSPAN_CHANNEL");
+  pthread_once(&once, watch_forks);
+  if (!folder || !load_driver() || !channel_open(folder)) return;
+  snprintf(pause_file, sizeof pause_file, "%s/paused", folder);
+  say_hello();
+
+  sigset_t all, old;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &old);
+  running = start_cupti() && pthread_create(&thread, NULL, run, NULL) == 0;
+  pthread_sigmask(SIG_SETMASK, &old, NULL);
+  if (running) return;
+  buffers_close();
+  say_goodbye();
+}
+
+// CUDA or NVTX may come first. Each time, the exit handler is registered anew, so
+// that it runs before the handlers of what has started since.
+static void enter(void) {
+  int saved = errno;
+  pthread_mutex_lock(&starting);
+  if (!tried) {
+    tried = true;
+    start();
+  }
+  if (running) atexit(at_exit);
+  pthread_mutex_unlock(&starting);
+  errno = saved;
+}
+
+// The driver calls this from cuInit. It succeeds even if nothing can be traced:
+// the program is to run regardless.
+EXPORT int InitializeInjection(void) {
+  cuda_used = true;
+  enter();
+  return 1;
+}
+
+// Each copy of NVTX in the program calls this before its first range or name.
+EXPORT int InitializeInjectionNvtx2(void *get_export_table) {
+  enter();
+  int (*initialize)(void *) = NULL;
+  void *address = running ? dlsym(cupti.handle, "InitializeInjectionNvtx2") : NULL;
+  memcpy(&initialize, &address, sizeof address);
+  return initialize ? initialize(get_export_table) : 0;
+}

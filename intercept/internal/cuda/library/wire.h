@@ -1,0 +1,40 @@
+// The stream from a traced process to kernspan. wire.go is the other side.
+//
+// A record is its size in two bytes, low byte first, and then that many bytes: a
+// type, the type's fields as unsigned varints, and for some types a text. Times
+// are Unix nanoseconds. The first record is a hello, and whatever else changes,
+// its first field stays the version.
+#pragma once
+
+enum { WIRE_VERSION = 1, WIRE_MAX_TEXT = 16 << 10, WIRE_SYMBOLS = 1 << 13 };
+
+// "work" stands for: start, duration, correlation, device, stream, graph, node.
+enum wire_type {
+  WIRE_HELLO = 1, // version, pid; name, host and rank, with a zero byte between them
+  WIRE_TROUBLE,   // wire_trouble, driver version; detail
+  WIRE_TICK,      // watermark, capturing, and so far: dropped here, dropped by CUPTI
+  WIRE_GOODBYE,   //
+  WIRE_DEVICE,    // device; name
+  WIRE_CONTEXT,   // context, device
+  WIRE_SYMBOL,    // number, which may have been another symbol's; text
+  WIRE_THREAD,    // thread, whether NVTX named it; name
+  WIRE_STREAM,    // device, stream; name
+  WIRE_CALL,      // start, duration, correlation, thread, symbol, result
+  WIRE_KERNEL,    // work, symbol, grid xyz, block xyz, cluster xyz, registers, shared memory, local memory
+  WIRE_COPY,      // work, direction, from memory, to memory, bytes, from device, to device
+  WIRE_MEMSET,    // work, memory, bytes, value
+  WIRE_SYNC,      // start, duration, correlation, type, context, stream, event, recording
+  WIRE_EVENT,     // correlation, stream, event, recording
+  WIRE_MEMORY,    // time, correlation, device, memory, whether freed, bytes, address
+  WIRE_PAGING,    // start, duration, counter, from device, to device, value, cause, address
+  WIRE_MARK,      // time, thread, id, domain's symbol + 1 or 0; text
+  WIRE_RANGE,     // the same
+  WIRE_RANGE_END, // time, thread, id
+};
+
+enum wire_trouble {
+  TROUBLE_NO_CUPTI = 1,
+  TROUBLE_UNSUITABLE_CUPTI,
+  TROUBLE_TAKEOVER,
+  TROUBLE_NO_DEVICE,
+};

@@ -1,0 +1,518 @@
+//go:build linux
+
+package cuda
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/kernspan/kernspan/internal/tracetest"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// A trace is what a session or a decoder sent.
+type trace struct {
+	problems event.Problems
+
+	mu         sync.Mutex
+	events     []event.Event
+	ended      []*event.Process
+	watermarks []event.Time
+	late       int // events that ended before a watermark that came before them
+}
+
+// collect reads batches until there are no more, and checks what holds for all.
+func (tr *trace) collect(tb testing.TB, batches <-chan *event.Batch) {
+	tb.Helper()
+	watermarks := map[*event.Process]event.Time{}
+	for b := range batches {
+		tr.mu.Lock()
+		for _, e := range b.Events {
+			if e.Track == nil || slices.Contains(tr.ended, e.Track.Process) || e.End < e.Start {
+				tb.Errorf("%v %q has no track, comes after its process's end, or ends before it starts", e.Kind, e.Name)
+			} else if e.Kind != event.Label && e.End < watermarks[e.Track.Process] {
+				tr.late++
+			}
+		}
+		tr.events = append(tr.events, b.Events...)
+		if b.Last {
+			tr.ended = append(tr.ended, b.Process)
+		} else if b.Process != nil {
+			if b.Watermark < watermarks[b.Process] {
+				tb.Errorf("watermark %d follows %d", b.Watermark, watermarks[b.Process])
+			}
+			watermarks[b.Process] = b.Watermark
+			tr.watermarks = append(tr.watermarks, b.Watermark)
+		}
+		tr.mu.Unlock()
+	}
+}
+
+func (tr *trace) count(kind event.Kind) (n int) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	for i := range tr.events {
+		if tr.events[i].Kind == kind {
+			n++
+		}
+	}
+	return n
+}
+
+func (tr *trace) ticks() int {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return len(tr.watermarks)
+}
+
+func (tr *trace) problem(p event.Problem) int {
+	for _, c := range tr.problems.List() {
+		if c.Problem == p {
+			return int(c.Count)
+		}
+	}
+	return 0
+}
+
+// summary counts processes, events by kind, and problems.
+func (tr *trace) summary() string {
+	counts := map[string]int64{}
+	for _, e := range tr.events {
+		counts[e.Kind.String()]++
+	}
+	s := fmt.Sprint("processes=", len(tr.ended))
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		s += fmt.Sprintf(" %s=%d", kind, counts[kind])
+	}
+	for _, c := range tr.problems.List() {
+		s += fmt.Sprintf(" %s=%d", c.Name, c.Count)
+	}
+	return s
+}
+
+// A rig is the real library and the mock program, built alike.
+type rig struct {
+	library, program string
+	env              []string
+}
+
+func newRig(t *testing.T, sanitizers string) rig {
+	t.Helper()
+	flags := []string{"-g", "-O1", "-fsanitize=" + sanitizers, "-fno-sanitize-recover=all"}
+	r := rig{library: filepath.Join(t.TempDir(), libraryName)}
+	r.program, r.env = tracetest.MockCUDA(t, flags...)
+	if out, err := r.command(t, "init").CombinedOutput(); err != nil {
+		t.Skipf("-fsanitize=%s does not run here: %v\n%s", sanitizers, err, out)
+	}
+	if err := Compile(r.library, append(flags, "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror", "-DQUEUE_BYTES=(1<<20)")...); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// command makes a command of words, where those in capitals set variables.
+func (r rig) command(t *testing.T, words string) *exec.Cmd {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, r.program)
+	// A forked child abandons its parent's buffers, and starts a thread.
+	cmd.Env = append(slices.Clone(r.env), "TSAN_OPTIONS=die_after_fork=0 halt_on_error=1 atexit_sleep_ms=0")
+	if strings.Contains(words, "fork") || strings.Contains(words, "takeover") {
+		cmd.Env = append(cmd.Env, "ASAN_OPTIONS=detect_leaks=0")
+	}
+	for word := range strings.FieldsSeq(words) {
+		if word[0] <= 'Z' {
+			cmd.Env = append(cmd.Env, word)
+		} else {
+			cmd.Args = append(cmd.Args, word)
+		}
+	}
+	return cmd
+}
+
+// A run is the mock program running in a session.
+type run struct {
+	*Session
+	trace
+	t      *testing.T
+	cmd    *exec.Cmd
+	stdin  io.WriteCloser
+	stdout *bufio.Reader
+	stderr strings.Builder
+	reader sync.WaitGroup
+}
+
+// launch starts the program, and reads nothing from it yet.
+func (r rig) launch(t *testing.T, o Options, words string) *run {
+	t.Helper()
+	s, err := Listen(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Close)
+	s.library = r.library
+	x := &run{Session: s, t: t, cmd: r.command(t, words)}
+	x.cmd.Env, x.cmd.Stderr = append(x.cmd.Env, s.Env()...), &x.stderr
+	x.stdin, _ = x.cmd.StdinPipe()
+	stdout, _ := x.cmd.StdoutPipe()
+	x.stdout = bufio.NewReader(stdout)
+	if err := x.cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	return x
+}
+
+func (r rig) start(t *testing.T, o Options, words string) *run {
+	t.Helper()
+	x := r.launch(t, o, words)
+	x.read()
+	return x
+}
+
+func (x *run) read() {
+	batches := make(chan *event.Batch)
+	x.reader.Go(func() { x.collect(x.t, batches) })
+	x.reader.Go(func() {
+		defer close(batches)
+		if err := x.Read(context.Background(), batches, &x.problems); err != nil {
+			x.t.Error(err)
+		}
+	})
+}
+
+// hear waits for the program's next "say".
+func (x *run) hear() {
+	x.t.Helper()
+	if _, err := x.stdout.ReadString('\n'); err != nil {
+		x.t.Fatalf("the program said nothing: %v, %v\n%s", err, x.cmd.Wait(), &x.stderr)
+	}
+}
+
+// answer lets the program past its next "read".
+func (x *run) answer() { fmt.Fprintln(x.stdin) }
+
+func (x *run) await(what string, done func() bool) {
+	x.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			x.t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// awaitFlush waits for a flush that begins after now.
+func (x *run) awaitFlush() {
+	x.t.Helper()
+	n := x.ticks()
+	x.await("a flush", func() bool { return x.ticks() >= n+2 })
+}
+
+// end waits for the program and the session.
+func (x *run) end(wantState string) {
+	x.t.Helper()
+	_ = x.stdin.Close()
+	_ = x.cmd.Wait()
+	if got := x.cmd.ProcessState.String(); got != wantState || x.stderr.Len() > 0 {
+		x.t.Errorf("the program ended with %s, want %s\n%s", got, wantState, &x.stderr)
+	}
+	x.Finish(time.Minute)
+	x.reader.Wait()
+}
+
+func (x *run) want(summary string) {
+	x.t.Helper()
+	if got := x.summary(); got != summary {
+		x.t.Errorf("recorded %s\n    want %s", got, summary)
+	}
+}
+
+const success = "exit status 0"
+
+func TestMain(m *testing.M) {
+	cache, err := os.MkdirTemp("", "cache")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(cache) }()
+	userCacheDir = func() (string, error) { return cache, nil }
+	m.Run()
+}
+
+func TestLibrary(t *testing.T) {
+	for _, sanitizers := range []string{"address,undefined", "thread"} {
+		t.Run(sanitizers, func(t *testing.T) {
+			r := newRig(t, sanitizers)
+			for name, test := range map[string]func(*testing.T, rig){
+				"counts": testCounts, "every record": testEveryRecord, "process": testProcess, "names": testManyNames,
+				"stalled reader": testStalledReader, "killed while GPU-bound": testKilled, "session killed": testSessionKilled,
+				"capture": testCapture, "takeover": testTakeover, "outlived": testOutlived, "search": testSearch,
+			} {
+				t.Run(name, func(t *testing.T) {
+					t.Parallel()
+					test(t, r)
+				})
+			}
+		})
+	}
+}
+
+func testCounts(t *testing.T, r rig) {
+	const none = "processes=1"
+	for _, tt := range []struct {
+		words      string
+		options    Options
+		want, note string
+	}{
+		{words: "launches=3 steps=1000", want: "processes=1 api=3000 kernel=3000 range=1000 range_end=1000"},
+		{words: "MOCK_CUPTI_VERSION=18 launches=3 steps=1000", want: "processes=1 api=3000 kernel=3000 range=1000 range_end=1000"},
+		{words: "threads=4 steps=500", want: "processes=1 api=2000 kernel=2000 label=3 range=2000 range_end=2000"},
+		{words: "steps=2", options: Options{Getters: true}, want: "processes=1 api=4 kernel=2 range=2 range_end=2"},
+		{words: "steps=2", options: Options{Paused: true}, want: none},
+		{words: "push=main steps=1 pop", want: "processes=1 api=1 kernel=1 range=2 range_end=2"},
+		{words: "steps=1 fork steps=2", want: "processes=2 api=5 kernel=5 range=5 range_end=5"},
+		{words: "push=main pop fork steps=2", want: "processes=2 api=4 kernel=4 range=5 range_end=5"},
+		{words: "steps=1 fork push=untraced pop", want: "processes=1 api=1 kernel=1 range=2 range_end=2"},
+		{words: "kernel=600000000 steps=2", want: "processes=1 api=2 range=2 range_end=2 unfinished_gpu_work=2"},
+		{words: "MOCK_CUPTI_DROPS=7 init", want: "processes=1 cupti_dropped_records=7"},
+		{words: "takeover steps=1", want: "processes=1 cupti_taken_over=1", note: "torch.profiler"},
+		{words: "MOCK_CUPTI_VERSION=18 takeover steps=1", want: "processes=1 cupti_taken_over=1", note: "torch.profiler"},
+		{words: "MOCK_CUPTI_REFUSAL=39 steps=1", want: "processes=1 cupti_taken_over=1", note: "torch.profiler"},
+		{words: "MOCK_CUPTI_REFUSAL=15 steps=1", want: none, note: "does not work with this driver, which supports CUDA 13.0 (CUPTI_ERROR_MOCK)"},
+		{words: "MOCK_CUPTI_VERSION=17 steps=1", want: none, note: "libcupti.so.13 is not the CUPTI of CUDA 12 or 13"},
+		{words: "MOCK_DRIVER_VERSION=11080 steps=1", want: none, note: "found no libcupti for this driver, which supports CUDA 11.8"},
+		{words: "KERNSPAN_CUPTI=/nowhere.so steps=1", want: none, note: "/nowhere.so: cannot open"},
+		{words: "MOCK_NO_DEVICE=1 steps=1", want: none, note: "no usable GPU (cuInit returned 100)"},
+		{words: "sleep=0", want: "processes=0", note: "no "}, // driver, or use of CUDA
+	} {
+		t.Run(tt.words, func(t *testing.T) {
+			x := r.start(t, tt.options, tt.words)
+			x.end(success)
+			x.want(tt.want)
+			if notes := x.Notes(); len(notes) != min(1, len(tt.note)) || !strings.Contains(strings.Join(notes, ""), tt.note) {
+				t.Errorf("notes are %q, want %q", notes, tt.note)
+			}
+		})
+	}
+}
+
+const everyRecord = `label "main" thread
+label "compute" stream 7
+op "aten::mm" thread id=1 open Sequence number=7
+kernel "scale(float*, int)" stream 7 id=1 LAUNCH
+api "cudaLaunchKernel" thread id=1 one
+range_end "" thread id=1
+mark "bad � byte" thread domain=NCCL
+api "cudaMalloc" thread id=2
+memory "Allocate (Device)" thread bytes=4096 gpu=0 address=0x7f00
+api "cudaMalloc" thread id=3 failed status=2
+copy "Memcpy HtoD (Pinned -> Device)" stream 7 id=4 bytes=4096
+api "cudaMemcpyAsync" thread id=4 one
+copy "Memcpy PtoP (Device -> Device)" stream 7 id=5 bytes=64 from device=0 to device=1
+api "cudaMemcpyAsync" thread id=5 one
+memset "Memset (Device)" stream 7 id=6 bytes=16 value=255
+api "cudaMemsetAsync" thread id=6 one
+api "cudaEventRecord" thread id=7
+api "cudaEventQuery" thread id=8
+sync "Stream Wait Event" stream 8 id=9 wait_on_stream=7 wait_on_cuda_event_id=5 wait_on_cuda_event_record_corr_id=7
+api "cudaStreamWaitEvent" thread id=9
+api "cudaStreamBeginCapture" thread id=10
+api "cudaLaunchKernel" thread id=11
+api "cudaStreamEndCapture" thread id=12
+kernel "first" stream 7 id=13 LAUNCH graph id=2 graph node id=11
+kernel "second" stream 7 id=13 LAUNCH graph id=2 graph node id=12
+api "cudaGraphLaunch" thread id=13 many
+kernel "after" stream 7 id=14 LAUNCH
+api "cudaLaunchKernel" thread id=14 one
+memory "GPU page fault" migrations fault groups=3 address=0x8000
+migration "Migration HtoD" migrations bytes=4096 cause=coherence address=0x8000
+memory "CPU page fault" migrations address=0x8000
+sync "Context Sync" waits id=15
+api "cudaDeviceSynchronize" thread id=15
+api "cudaFree" thread id=16
+memory "Free (Device)" thread bytes=-4096 gpu=0 address=0x7f00
+`
+
+// describe gives an event without its times and its thread's number.
+func describe(e *event.Event) string {
+	track := e.Track.String()
+	if e.Track.Kind == event.Thread {
+		track = "thread"
+	}
+	s := fmt.Sprintf("%v %q %s", e.Kind, e.Name, track)
+	if e.Correlation != 0 {
+		s += fmt.Sprint(" id=", e.Correlation)
+	}
+	s += map[event.Flags]string{event.Open: " open", event.Failed: " failed", event.LaunchesOne: " one", event.LaunchesMany: " many"}[e.Flags]
+	for a := range e.AllArgs() {
+		s += fmt.Sprintf(" %s=%v", a.Key, a)
+	}
+	return s + "\n"
+}
+
+func testEveryRecord(t *testing.T, r rig) {
+	want := strings.ReplaceAll(everyRecord, "LAUNCH",
+		"grid=[4, 2, 1] block=[128, 1, 1] registers per thread=32 shared memory=48 local memory per thread=8")
+	for _, version := range []string{"18", "24", "26", "130200"} {
+		x := r.start(t, Options{}, "everything MOCK_CUPTI_VERSION="+version)
+		x.end(success)
+		var got strings.Builder
+		for i := range x.events {
+			got.WriteString(describe(&x.events[i]))
+		}
+		if got.String() != want || len(x.problems.List()) > 0 {
+			t.Errorf("CUPTI %s gave %s:\n%s\nwant:\n%s", version, x.summary(), &got, want)
+		}
+	}
+}
+
+func testProcess(t *testing.T, r rig) {
+	host, _ := os.Hostname()
+	for words, rank := range map[string]string{
+		"": "0 false", "RANK=3 SLURM_PROCID=0": "3 true", "RANK= PMIX_RANK=0": "0 true", "RANK=high": "0 false",
+	} {
+		before := event.Time(time.Now().UnixNano())
+		x := r.start(t, Options{}, words+" steps=1")
+		x.end(success)
+		p := x.ended[0]
+		got := fmt.Sprintln(p.PID, p.Name, p.Host, p.Rank, p.Ranked, p.WallClock, p.Device(0).Vendor, p.Device(0).Name)
+		if want := fmt.Sprintln(x.cmd.Process.Pid, "mockcuda", host, rank, true, "NVIDIA Mock GPU"); got != want {
+			t.Errorf("with %q the process is %swant %s", words, got, want)
+		}
+		if start := x.events[0].Start; start < before || start > event.Time(time.Now().UnixNano()) {
+			t.Errorf("time %d is not on the wall clock", start)
+		}
+	}
+}
+
+// There are more names than symbols, so numbers are used again.
+func testManyNames(t *testing.T, r rig) {
+	x := r.start(t, Options{}, "distinct=9000")
+	x.end(success)
+	x.want("processes=1 api=9000 kernel=9000")
+	for _, e := range x.events {
+		if want := fmt.Sprint("kernel_", e.Correlation-1); e.Kind == event.Kernel && e.Name != want || e.Kind == event.Call && e.Name != "cudaLaunchKernel" {
+			t.Fatalf("%v %d is named %s", e.Kind, e.Correlation, e.Name)
+		}
+	}
+}
+
+func testStalledReader(t *testing.T, r rig) {
+	const steps = 30000
+	x := r.launch(t, Options{}, fmt.Sprintf("steps=%d say read", steps))
+	x.hear()
+	x.read()
+	x.awaitFlush()
+	x.end(success)
+	if dropped := x.problem(queueDrops); dropped == 0 || len(x.events)+dropped != 4*steps || len(x.problems.List()) != 1 {
+		t.Errorf("of %d records: %s", 4*steps, x.summary())
+	}
+
+	// Nor does a reader that never wakes keep the program from exiting.
+	x = r.launch(t, Options{}, fmt.Sprintf("steps=%d", steps))
+	x.end(success)
+	x.read()
+	x.reader.Wait()
+	if len(x.events) == 0 || x.problem(unflushed) != 1 {
+		t.Errorf("after the program's exit: %s", x.summary())
+	}
+}
+
+// The last kernel never ends, so CUPTI never gives its buffer back.
+func testKilled(t *testing.T, r rig) {
+	x := r.start(t, Options{}, "kernel=20000 steps=30 kernel=600000000 steps=1 read kill")
+	x.await("the finished kernels", func() bool { return x.count(event.Range) == 31 })
+	x.awaitFlush()
+	x.end("signal: killed")
+	x.want("processes=1 api=30 kernel=30 range=31 range_end=30 unflushed_processes=1")
+}
+
+func testSessionKilled(t *testing.T, r rig) {
+	x := r.start(t, Options{}, "steps=1 say read await=off steps=10000")
+	x.hear()
+	x.awaitFlush()
+	x.Close()
+	x.reader.Wait()
+	x.end(success)
+	x.want("processes=1 api=1 kernel=1 range=1 range_end=1 unflushed_processes=1")
+}
+
+func testCapture(t *testing.T, r rig) {
+	x := r.start(t, Options{Paused: true}, "steps=1 say await=on sleep=20 steps=2 say await=off steps=4 say await=on sleep=20 steps=8")
+	for _, on := range []bool{true, false, true} {
+		x.hear()
+		x.awaitFlush() // watermarks come while capture is off, too
+		x.Capture(on)
+	}
+	x.end(success)
+	x.want("processes=1 api=10 kernel=10 range=10 range_end=10")
+}
+
+// The other tool frees a buffer that was being read ahead.
+func testTakeover(t *testing.T, r rig) {
+	x := r.start(t, Options{}, "steps=2 kernel=600000000 steps=1 say read takeover kernel=0 steps=2000 read")
+	x.hear()
+	x.awaitFlush()
+	x.answer()
+	x.await("the takeover", func() bool { return x.problem(takeover) == 1 })
+	x.end(success)
+	x.want("processes=1 api=2 kernel=2 range=3 range_end=2 cupti_taken_over=1")
+}
+
+func testOutlived(t *testing.T, r rig) {
+	x := r.start(t, Options{}, "steps=3 say read await=off")
+	x.hear()
+	x.awaitFlush()
+	x.Finish(0)
+	x.reader.Wait()
+	x.end(success)
+	x.want("processes=1 api=3 kernel=3 range=3 range_end=3 unflushed_processes=1")
+}
+
+// Each case has the mock libcupti in one place only.
+func testSearch(t *testing.T, r rig) {
+	built := filepath.Dir(r.program)
+	for _, tt := range []struct{ place, words string }{
+		{"site-packages/nvidia/cu13/lib/libcupti.so.13", "load=ROOT/site-packages/torch/other.so"},
+		{"site-packages/nvidia/cuda_cupti/lib/libcupti.so.12", "load=ROOT/site-packages/torch/other.so MOCK_DRIVER_VERSION=12040"},
+		{"anywhere/libcupti-1a2b.so.12", "load=ROOT/anywhere/libcupti-1a2b.so.12"},
+		{"cuda/extras/CUPTI/lib64/libcupti.so.13", "CUDA_HOME=ROOT/cuda"},
+		{"mine.so", "KERNSPAN_CUPTI=ROOT/mine.so"},
+	} {
+		root := t.TempDir()
+		copyFile(t, filepath.Join(built, "libcuda.so.1"), filepath.Join(root, "libcuda.so.1"))
+		copyFile(t, filepath.Join(built, "libcupti.so.13"), filepath.Join(root, tt.place))
+		other := filepath.Join(root, "site-packages", "torch", "other.so")
+		_ = os.MkdirAll(filepath.Dir(other), 0o700)
+		if out, err := exec.Command("cc", "-shared", "-xc", os.DevNull, "-o", other).CombinedOutput(); err != nil {
+			t.Fatalf("cc: %v\n%s", err, out)
+		}
+		x := r.start(t, Options{}, strings.ReplaceAll("LD_LIBRARY_PATH=ROOT "+tt.words+" steps=1", "ROOT", root))
+		if x.end(success); x.count(event.Kernel) != 1 {
+			t.Errorf("%s was not found: %q", tt.place, x.Notes())
+		}
+	}
+}
+
+func copyFile(t *testing.T, from, to string) {
+	t.Helper()
+	content, err := os.ReadFile(from)
+	if err == nil {
+		_ = os.MkdirAll(filepath.Dir(to), 0o700)
+		err = os.WriteFile(to, content, 0o700)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}

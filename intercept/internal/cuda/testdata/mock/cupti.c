@@ -1,0 +1,235 @@
+// A mock libcupti that keeps buffers as the real one does. A flush finishes records
+// in place, and returns only the buffers that have no unfinished one. A forced
+// flush returns all, and unfinished kernels have no times.
+//
+// MOCK_CUPTI_VERSION chooses the release, MOCK_CUPTI_REFUSAL is an error to answer
+// with, and MOCK_CUPTI_DROPS a number of records to claim as dropped.
+#include "mock.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// Every record has a slot of one size, with the mock's own notes at the end.
+struct slot {
+  _Atomic uint32_t kind; // 0 until finished
+  uint8_t rest[236];
+  uint64_t finished;
+  uint64_t future_kind;
+};
+
+struct buffer {
+  struct buffer *next;
+  struct slot *slots;
+  size_t capacity, count;
+  uint32_t thread; // 0 if shared
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct buffer *buffers;
+static lend_function *lend;
+static take_function *take;
+static bool per_thread;
+static atomic_bool enabled[64], muted[FUNCTIONS];
+static atomic_size_t dropped;
+
+static int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
+static int version(void) { return setting("MOCK_CUPTI_VERSION", 130000); }
+
+static uint32_t this_thread(void) { return (uint32_t)syscall(SYS_gettid); }
+
+// Returns whether all of b's records are finished.
+static bool finish(struct buffer *b, bool forced) {
+  bool all = true;
+  uint64_t now = mock_now();
+  for (struct slot *s = b->slots; s < b->slots + b->count; s++) {
+    if (s->kind) continue;
+    if (s->finished > now && !forced) {
+      all = false;
+      continue;
+    }
+    if (s->finished > now) memset((uint8_t *)s + offsetof(struct kernel, start), 0, 2 * sizeof(uint64_t));
+    s->kind = (uint32_t)s->future_kind;
+  }
+  return all;
+}
+
+static void deliver(bool only_full, bool forced) {
+  for (struct buffer **link = &buffers, *b; (b = *link);) {
+    if ((only_full && b->count < b->capacity) || !finish(b, forced)) {
+      link = &b->next;
+      continue;
+    }
+    *link = b->next;
+    take(NULL, 0, (uint8_t *)b->slots, b->capacity * sizeof *b->slots, b->count * sizeof *b->slots);
+    free(b);
+  }
+}
+
+static struct buffer *buffer_with_room(void) {
+  uint32_t thread = per_thread ? this_thread() : 0;
+  struct buffer **link = &buffers;
+  for (; *link; link = &(*link)->next)
+    if ((*link)->thread == thread && (*link)->count < (*link)->capacity) return *link;
+  uint8_t *data;
+  size_t size, max_records;
+  lend(&data, &size, &max_records);
+  if (!data) return NULL;
+  *link = malloc(sizeof **link);
+  **link = (struct buffer){.slots = (struct slot *)data, .capacity = size / sizeof(struct slot), .thread = thread};
+  return *link;
+}
+
+static void add(const void *record, size_t size, uint64_t finished) {
+  uint32_t kind = ((const struct activity *)record)->kind;
+  if (!enabled[kind]) return;
+  pthread_mutex_lock(&lock);
+  struct buffer *b = buffer_with_room();
+  if (b) {
+    struct slot *s = &b->slots[b->count++];
+    memcpy(s->rest, (const uint8_t *)record + sizeof kind, size - sizeof kind);
+    // Before 12.8 these records end earlier, and whatever follows is another's.
+    if (version() < VERSION_12_8 && kind == KIND_SYNC) ((struct sync *)s)->recording = 0xbad1;
+    if (version() < VERSION_12_8 && kind == KIND_EVENT) ((struct event *)s)->recording = 0xbad2;
+    s->finished = finished;
+    s->future_kind = kind;
+    if (!finished) s->kind = kind;
+    if (b->count == b->capacity) deliver(true, false);
+  } else {
+    dropped++;
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+static void call(enum function f, uint32_t correlation, uint64_t start, uint32_t result) {
+  uint32_t kind = f == DRIVER_GET_VERSION ? KIND_DRIVER : KIND_RUNTIME;
+  struct call r = {kind, f, start, mock_now(), (uint32_t)getpid(), this_thread(), correlation, result};
+  if (!muted[f]) add(&r, sizeof r, 0);
+}
+
+int cuptiActivityRegisterCallbacks(lend_function *l, take_function *t) {
+  pthread_mutex_lock(&lock);
+  lend = l;
+  take = t;
+  pthread_mutex_unlock(&lock);
+  return setting("MOCK_CUPTI_REFUSAL", 0);
+}
+
+static void other_lend(uint8_t **data, size_t *size, size_t *max_records) {
+  *data = calloc(1, *size = 1 << 16);
+  *max_records = 0;
+}
+
+static void other_take(void *context, uint32_t stream, uint8_t *data, size_t size, size_t used) {
+  (void)context, (void)stream, (void)size, (void)used;
+  free(data);
+}
+
+static void take_over(void) { cuptiActivityRegisterCallbacks(other_lend, other_take); }
+static bool is_enabled(int kind) { return enabled[kind]; }
+
+static void before_fork(void) { pthread_mutex_lock(&lock); }
+static void after_fork(void) { pthread_mutex_unlock(&lock); }
+
+// Unlike the real one, this CUDA can start again in the child of a process that used it.
+static void in_child(void) {
+  if (atomic_exchange(&enabled[KIND_PAGING], false)) buffers = NULL;
+  for (struct buffer *b = buffers; b && per_thread; b = b->next) b->thread = this_thread();
+  after_fork();
+}
+
+__attribute__((constructor)) static void attach(void) {
+  static const struct mock_hooks hooks = {add, call, take_over, is_enabled};
+  mock_hooks = &hooks;
+  dropped = (size_t)setting("MOCK_CUPTI_DROPS", 0);
+  pthread_atfork(before_fork, after_fork, in_child);
+}
+
+int cuptiGetVersion(uint32_t *v) {
+  *v = (uint32_t)version();
+  return 0;
+}
+
+int cuptiGetCallbackName(int domain, uint32_t f, const char **name) {
+  static const char *const names[FUNCTIONS] = {
+      [DRIVER_GET_VERSION] = "cuDriverGetVersion",
+      [GET_DEVICE] = "cudaGetDevice_v3020",
+      [LAUNCH_KERNEL] = "cudaLaunchKernel_v7000",
+      [MEMCPY_ASYNC] = "cudaMemcpyAsync_v3020",
+      [MEMSET_ASYNC] = "cudaMemsetAsync_v3020",
+      [MALLOC] = "cudaMalloc_v3020",
+      [FREE] = "cudaFree_v3020",
+      [EVENT_RECORD] = "cudaEventRecord_v3020",
+      [EVENT_QUERY] = "cudaEventQuery_v3020",
+      [STREAM_WAIT_EVENT] = "cudaStreamWaitEvent_v3020",
+      [DEVICE_SYNCHRONIZE] = "cudaDeviceSynchronize_v3020",
+      [BEGIN_CAPTURE] = "cudaStreamBeginCapture_v10000",
+      [END_CAPTURE] = "cudaStreamEndCapture_v10000",
+      [GRAPH_LAUNCH] = "cudaGraphLaunch_v10000",
+  };
+  if (f >= FUNCTIONS || (domain == DOMAIN_DRIVER) != (f == DRIVER_GET_VERSION)) return 1;
+  *name = names[f];
+  return 0;
+}
+
+int cuptiGetResultString(int result, const char **text) {
+  (void)result;
+  *text = "CUPTI_ERROR_MOCK";
+  return 0;
+}
+
+int cuptiSetThreadIdType(int type) { return type != THREAD_ID_SYSTEM; }
+
+int cuptiActivitySetAttribute(int attribute, size_t *size, void *value) {
+  (void)size;
+  if (attribute != ATTRIBUTE_BUFFER_PER_THREAD) return 0;
+  per_thread = version() > 20 && *(uint8_t *)value;
+  return !per_thread;
+}
+
+int cuptiActivityEnable(int kind) {
+  for (int f = 0; kind == KIND_RUNTIME && f < FUNCTIONS; f++) muted[f] = false;
+  enabled[kind] = true;
+  return 0;
+}
+
+int cuptiActivityDisable(int kind) {
+  enabled[kind] = false;
+  return 0;
+}
+
+int cuptiActivityEnableRuntimeApi(uint32_t f, uint8_t on) {
+  muted[f] = !on;
+  return 0;
+}
+
+int cuptiActivityEnableDriverApi(uint32_t f, uint8_t on) { return cuptiActivityEnableRuntimeApi(f, on); }
+
+int cuptiActivityFlushAll(uint32_t flags) {
+  pthread_mutex_lock(&lock);
+  deliver(false, flags == FLUSH_FORCED);
+  pthread_mutex_unlock(&lock);
+  return 0;
+}
+
+int cuptiActivityGetNextRecord(uint8_t *data, size_t used, struct activity **record) {
+  struct slot *next = *record ? (struct slot *)*record + 1 : (struct slot *)data;
+  if ((uint8_t *)(next + 1) > data + used) return 12;
+  if (!next->kind) return 21;
+  *record = (struct activity *)next;
+  return 0;
+}
+
+int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *n) {
+  (void)context, (void)stream;
+  *n = atomic_exchange(&dropped, 0);
+  return 0;
+}
+
+int cuptiActivityConfigureUnifiedMemoryCounter(struct paging_config *counters, uint32_t count) {
+  return !counters || count == 0;
+}
+
+int InitializeInjectionNvtx2(void *get_export_table) { return get_export_table != NULL; }

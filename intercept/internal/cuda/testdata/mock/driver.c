@@ -1,0 +1,52 @@
+// A mock libcuda.so.1: one GPU, and a hook through which the mock CUPTI hears of calls.
+#include "mock.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const struct mock_hooks *_Atomic mock_hooks;
+
+int cuInit(unsigned flags) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static pid_t started;
+  (void)flags;
+  pthread_mutex_lock(&lock);
+  const char *path = getenv("CUDA_INJECTION64_PATH");
+  if (started != getpid() && path) {
+    void *library = dlopen(path, RTLD_NOW);
+    int (*initialize)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
+    if (!initialize || !initialize()) {
+      fprintf(stderr, "injection failed: %s\n", dlerror());
+      abort();
+    }
+  }
+  started = getpid();
+  pthread_mutex_unlock(&lock);
+  return getenv("MOCK_NO_DEVICE") ? 100 : 0;
+}
+
+int cuDriverGetVersion(int *version) {
+  *version = getenv("MOCK_DRIVER_VERSION") ? atoi(getenv("MOCK_DRIVER_VERSION")) : 13000;
+  if (mock_hooks) mock_hooks->call(DRIVER_GET_VERSION, 0, mock_now(), 0);
+  return 0;
+}
+
+int cuDeviceGetCount(int *count) {
+  *count = 1;
+  return 0;
+}
+
+int cuDeviceGet(int *device, int ordinal) {
+  *device = ordinal;
+  return 0;
+}
+
+int cuDeviceGetName(char *name, int size, int device) {
+  (void)device;
+  snprintf(name, (size_t)size, "Mock GPU");
+  return 0;
+}

@@ -1,0 +1,48 @@
+// What the mock program, driver and CUPTI share.
+#pragma once
+
+#define _GNU_SOURCE
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <time.h>
+
+#include "../../library/activity.h"
+
+// The first is the driver's; the rest are the runtime's.
+enum function {
+  DRIVER_GET_VERSION = 1,
+  GET_DEVICE,
+  LAUNCH_KERNEL,
+  MEMCPY_ASYNC,
+  MEMSET_ASYNC,
+  MALLOC,
+  FREE,
+  EVENT_RECORD,
+  EVENT_QUERY,
+  STREAM_WAIT_EVENT,
+  DEVICE_SYNCHRONIZE,
+  BEGIN_CAPTURE,
+  END_CAPTURE,
+  GRAPH_LAUNCH,
+  FUNCTIONS,
+};
+
+struct mock_hooks {
+  // Adds a record, if its kind is enabled. It is unfinished until the given time.
+  void (*add)(const void *record, size_t size, uint64_t finished);
+  void (*call)(enum function, uint32_t correlation, uint64_t start, uint32_t result);
+  // Has another client register with CUPTI.
+  void (*take_over)(void);
+  bool (*enabled)(int kind);
+};
+
+// Null until the mock CUPTI is loaded.
+extern const struct mock_hooks *_Atomic mock_hooks;
+
+int cuInit(unsigned flags);
+
+static inline uint64_t mock_now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_REALTIME, &t);
+  return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
+}

@@ -1,0 +1,224 @@
+// A mock CUDA program. Its arguments are described at tracetest.MockCUDA.
+#include "mock.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STREAM = 7, OTHER_STREAM = 8, CONTEXT = 1, NONE = -1 };
+
+static atomic_uint correlations, markers;
+static bool cuda_started, nvtx_started, nvtx_traced;
+
+static const char *range_text = "step";
+static long launches = 1, pause_ms, threads = 1, kernel_us;
+static _Thread_local uint64_t gpu_free; // when the thread's stream will have run all its work
+
+#define ADD(finished, type, ...) add(&(struct type){__VA_ARGS__}, sizeof(struct type), finished)
+
+static void add(const void *record, size_t size, uint64_t finished) {
+  if (mock_hooks) mock_hooks->add(record, size, finished);
+}
+
+static void sleep_ms(long ms) { nanosleep(&(struct timespec){ms / 1000, ms % 1000 * 1000000}, NULL); }
+
+static union object this_thread(void) { return (union object){.host = {(uint32_t)getpid(), (uint32_t)syscall(SYS_gettid)}}; }
+
+static void start_cuda(void) {
+  if (cuda_started) return;
+  cuda_started = true;
+  if (cuInit(0) != 0) exit(0);
+  // A real context takes long enough to create for the library to meet the driver.
+  for (int i = 0; i < 2000 && mock_hooks && mock_hooks->enabled(KIND_CONTEXT) && !mock_hooks->enabled(KIND_PAGING); i++)
+    sleep_ms(1);
+  ADD(0, context, KIND_CONTEXT, CONTEXT, 0);
+}
+
+static void start_nvtx(void) {
+  const char *path = getenv("NVTX_INJECTION64_PATH");
+  if (nvtx_started || !path) return;
+  nvtx_started = true;
+  int (*initialize)(void *) = (int (*)(void *))dlsym(dlopen(path, RTLD_LAZY), "InitializeInjectionNvtx2");
+  nvtx_traced = initialize(&nvtx_traced);
+}
+
+static uint32_t marker(uint32_t flags, uint32_t id, const char *text, const char *domain) {
+  if (!id) id = ++markers;
+  if (nvtx_traced) ADD(0, marker, KIND_MARKER, flags, mock_now(), id, OBJECT_THREAD, this_thread(), text, domain);
+  return id;
+}
+
+struct begun {
+  uint32_t id;
+  uint64_t time;
+};
+
+static struct begun begin(void) { return (struct begun){++correlations, mock_now()}; }
+
+static void end(struct begun c, enum function f, uint32_t result) {
+  if (mock_hooks) mock_hooks->call(f, c.id, c.time, result);
+}
+
+static void kernel(struct begun c, const char *name, uint32_t graph, uint64_t node) {
+  uint64_t start = gpu_free > c.time ? gpu_free : c.time;
+  gpu_free = start + 1 + (uint64_t)kernel_us * 1000;
+  ADD(gpu_free, kernel, .kind = KIND_KERNEL, .registers = 32, .start = start, .end = gpu_free, .context = CONTEXT,
+      .stream = STREAM, .grid_x = 4, .grid_y = 2, .grid_z = 1, .block_x = 128, .block_y = 1, .block_z = 1,
+      .static_shared = 16, .dynamic_shared = 32, .local = 8, .correlation = c.id, .name = name, .graph = graph, .node = node);
+}
+
+static void launch(const char *name) {
+  struct begun c = begin();
+  kernel(c, name, 0, 0);
+  end(c, LAUNCH_KERNEL, 0);
+}
+
+static void *steps(void *count) {
+  for (long i = 0; i < *(long *)count; i++) {
+    uint32_t range = marker(MARKER_START, 0, range_text, NULL);
+    end(begin(), GET_DEVICE, 0);
+    for (long j = 0; j < launches; j++) launch("_Z5scalePfi");
+    marker(MARKER_END, range, NULL, NULL);
+    if (pause_ms) sleep_ms(pause_ms);
+  }
+  return NULL;
+}
+
+static void *worker(void *count) {
+  pthread_setname_np(pthread_self(), "worker");
+  return steps(count);
+}
+
+static void run_steps(long count) {
+  pthread_t others[64];
+  for (long i = 1; i < threads; i++) pthread_create(&others[i], NULL, worker, &count);
+  steps(&count);
+  for (long i = 1; i < threads; i++) pthread_join(others[i], NULL);
+}
+
+// Launches kernels whose names are all new. They are never freed, as in CUPTI.
+static void distinct_kernels(long count) {
+  static char names[20000][16];
+  for (long i = 0; i < count; i++) {
+    snprintf(names[i], sizeof *names, "kernel_%d", (int)i % 20000);
+    launch(names[i]);
+  }
+}
+
+// Makes a record of every sort.
+static void everything(void) {
+  ADD(0, name, KIND_NAME, OBJECT_THREAD, this_thread(), "main");
+  ADD(0, name, KIND_NAME, OBJECT_STREAM, {.gpu = {0, CONTEXT, STREAM}}, "compute");
+  uint32_t range = marker(MARKER_START, 0, "aten::mm, seq = 7", NULL);
+  launch("_Z5scalePfi");
+  marker(MARKER_END, range, NULL, NULL);
+  marker(MARKER_INSTANT, 0, "bad \xff byte", "NCCL");
+
+  struct begun c = begin();
+  ADD(0, memory, KIND_MEMORY, 1, 3, c.id, 0x7f00, 4096, mock_now(), 0, 0, 0);
+  end(c, MALLOC, 0);
+  end(begin(), MALLOC, 2);
+  c = begin();
+  ADD(0, copy, .kind = KIND_COPY, .direction = 1, .from = 2, .to = 3, .bytes = 4096, .start = c.time, .end = c.time + 1,
+      .stream = STREAM, .correlation = c.id);
+  end(c, MEMCPY_ASYNC, 0);
+  c = begin();
+  ADD(0, peer_copy, .kind = KIND_PEER_COPY, .direction = 10, .from = 3, .to = 3, .bytes = 64, .start = c.time,
+      .end = c.time + 1, .stream = STREAM, .to_device = 1, .correlation = c.id);
+  end(c, MEMCPY_ASYNC, 0);
+  c = begin();
+  ADD(0, fill, .kind = KIND_MEMSET, .value = 255, .bytes = 16, .start = c.time, .end = c.time + 1, .stream = STREAM,
+      .correlation = c.id, .memory = 3);
+  end(c, MEMSET_ASYNC, 0);
+
+  c = begin();
+  ADD(0, event, .kind = KIND_EVENT, .correlation = c.id, .context = CONTEXT, .stream = STREAM, .event = 5, .recording = 1);
+  end(c, EVENT_RECORD, 0);
+  end(begin(), EVENT_QUERY, 600);
+  c = begin();
+  ADD(0, sync, KIND_SYNC, 2, c.time, mock_now(), c.id, CONTEXT, OTHER_STREAM, 5, 1);
+  end(c, STREAM_WAIT_EVENT, 0);
+
+  end(begin(), BEGIN_CAPTURE, 0);
+  end(begin(), LAUNCH_KERNEL, 0);
+  end(begin(), END_CAPTURE, 0);
+  c = begin();
+  kernel(c, "first", 2, 11);
+  kernel(c, "second", 2, 12);
+  end(c, GRAPH_LAUNCH, 0);
+  launch("after");
+
+  uint64_t t = mock_now();
+  ADD(0, paging, KIND_PAGING, PAGING_GPU_FAULT, 3, t, t + 9, 0x8000, 0, 0, 0, 0, 1);
+  ADD(0, paging, KIND_PAGING, PAGING_TO_DEVICE, 4096, t + 1, t + 5, 0x8000, 0, 0, 0, 0, 2);
+  ADD(0, paging, KIND_PAGING, PAGING_CPU_FAULT, 0x401000, t + 2, 0, 0x8000, 0, 0, 0, 0, 1);
+  c = begin();
+  ADD(0, sync, KIND_SYNC, 4, c.time, mock_now(), c.id, CONTEXT, (uint32_t)NONE, (uint32_t)NONE, (uint32_t)NONE);
+  end(c, DEVICE_SYNCHRONIZE, 0);
+  c = begin();
+  ADD(0, memory, KIND_MEMORY, MEMORY_RELEASE, 3, c.id, 0x7f00, 4096, mock_now(), 0, 0, 0);
+  end(c, FREE, 0);
+}
+
+static void await_capture(bool on) {
+  while (mock_hooks && (mock_hooks->enabled(KIND_KERNEL) != on || mock_hooks->enabled(KIND_MARKER) != on)) sleep_ms(1);
+}
+
+// Returns in the child and, once that has exited, in the parent.
+static void fork_and_wait(void) {
+  int status = 0;
+  pid_t child = fork();
+  if (child == 0) cuda_started = false;
+  if (child > 0 && (waitpid(child, &status, 0) != child || status != 0)) exit(70);
+}
+
+// Returns whether an argument needs no GPU, and if so does it.
+static bool do_on_host(const char *verb, const char *text, long n) {
+  static uint32_t pushed[16], depth;
+#define IS(word) (strcmp(verb, word) == 0)
+  if (IS("range")) range_text = text;
+  else if (IS("launches")) launches = n;
+  else if (IS("pause")) pause_ms = n;
+  else if (IS("threads")) threads = n;
+  else if (IS("kernel")) kernel_us = n;
+  else if (IS("push")) start_nvtx(), pushed[depth++] = marker(MARKER_START, 0, text, NULL);
+  else if (IS("pop")) marker(MARKER_END, pushed[--depth], NULL, NULL);
+  else if (IS("sleep")) sleep_ms(n);
+  else if (IS("say")) puts(text), fflush(stdout);
+  else if (IS("read")) for (int c = 0; c != '\n' && c != EOF;) c = getchar();
+  else if (IS("load")) dlopen(text, RTLD_NOW);
+  else if (IS("fork")) fork_and_wait();
+  else if (IS("kill")) raise(n ? (int)n : SIGKILL);
+  else if (IS("exit")) exit((int)n);
+  else return false;
+  return true;
+}
+
+static bool do_on_gpu(const char *verb, const char *text, long n) {
+  start_cuda();
+  start_nvtx();
+  if (IS("steps")) run_steps(n);
+  else if (IS("distinct")) distinct_kernels(n);
+  else if (IS("everything")) everything();
+  else if (IS("await")) await_capture(strcmp(text, "on") == 0);
+  else if (IS("takeover") && mock_hooks) mock_hooks->take_over();
+  else return IS("init") || IS("takeover");
+  return true;
+}
+
+int main(int argc, char **argv) {
+  for (int i = 1; i < argc; i++) {
+    char *text = argv[i], *verb = strsep(&text, "=");
+    if (!text) text = "";
+    if (!do_on_host(verb, text, atol(text)) && !do_on_gpu(verb, text, atol(text))) {
+      fprintf(stderr, "unknown argument %s\n", verb);
+      return 64;
+    }
+  }
+}
