@@ -127,9 +127,8 @@ func (r rig) command(t *testing.T, words string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, r.program)
-	// A forked child abandons its parent's buffers, and starts a thread.
-	cmd.Env = append(slices.Clone(r.env), "TSAN_OPTIONS=die_after_fork=0 halt_on_error=1 atexit_sleep_ms=0")
-	if strings.Contains(words, "fork") || strings.Contains(words, "takeover") {
+	cmd.Env = append(slices.Clone(r.env), "TSAN_OPTIONS=halt_on_error=1 atexit_sleep_ms=0")
+	if strings.Contains(words, "takeover") { // the other tool keeps what it was lent
 		cmd.Env = append(cmd.Env, "ASAN_OPTIONS=detect_leaks=0")
 	}
 	for word := range strings.FieldsSeq(words) {
@@ -268,6 +267,22 @@ func TestLibrary(t *testing.T) {
 	}
 }
 
+// ASan and TSan cannot follow a process that forks while it has threads.
+func TestFork(t *testing.T) {
+	r := newRig(t, "undefined")
+	for _, tt := range []struct{ words, want string }{
+		{words: "steps=1 fork steps=2", want: "processes=2 api=5 kernel=5 range=5 range_end=5"},
+		{words: "push=main pop fork steps=2", want: "processes=2 api=4 kernel=4 range=5 range_end=5"},
+		{words: "steps=1 fork push=untraced pop", want: "processes=1 api=1 kernel=1 range=2 range_end=2"},
+	} {
+		t.Run(tt.words, func(t *testing.T) {
+			x := r.start(t, Options{}, tt.words)
+			x.end(success)
+			x.want(tt.want)
+		})
+	}
+}
+
 func testCounts(t *testing.T, r rig) {
 	const none = "processes=1"
 	for _, tt := range []struct {
@@ -281,9 +296,6 @@ func testCounts(t *testing.T, r rig) {
 		{words: "steps=2", options: Options{Getters: true}, want: "processes=1 api=4 kernel=2 range=2 range_end=2"},
 		{words: "steps=2", options: Options{Paused: true}, want: none},
 		{words: "push=main steps=1 pop", want: "processes=1 api=1 kernel=1 range=2 range_end=2"},
-		{words: "steps=1 fork steps=2", want: "processes=2 api=5 kernel=5 range=5 range_end=5"},
-		{words: "push=main pop fork steps=2", want: "processes=2 api=4 kernel=4 range=5 range_end=5"},
-		{words: "steps=1 fork push=untraced pop", want: "processes=1 api=1 kernel=1 range=2 range_end=2"},
 		{words: "kernel=600000000 steps=2", want: "processes=1 api=2 range=2 range_end=2 unfinished_gpu_work=2"},
 		{words: "MOCK_CUPTI_DROPS=7 init", want: "processes=1 cupti_dropped_records=7"},
 		{words: "takeover steps=1", want: "processes=1 cupti_taken_over=1", note: "torch.profiler"},

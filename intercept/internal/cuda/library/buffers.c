@@ -180,6 +180,7 @@ int buffers_open(void) {
     set_attribute(ATTRIBUTE_ZEROED_BUFFERS);
     buffer_bytes = set_attribute(ATTRIBUTE_BUFFER_PER_THREAD) ? BUFFER_BYTES : SHARED_BUFFER_BYTES;
   }
+  buffers_dropped(); // what a forked child was refused so far is no loss
   dropped = 0;
   lending = true;
   return cupti.ActivityRegisterCallbacks(lend, take);

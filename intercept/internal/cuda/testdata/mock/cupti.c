@@ -113,6 +113,7 @@ int cuptiActivityRegisterCallbacks(lend_function *l, take_function *t) {
   pthread_mutex_lock(&lock);
   lend = l;
   take = t;
+  dropped += (size_t)setting("MOCK_CUPTI_DROPS", 0);
   pthread_mutex_unlock(&lock);
   return setting("MOCK_CUPTI_REFUSAL", 0);
 }
@@ -143,7 +144,6 @@ static void in_child(void) {
 __attribute__((constructor)) static void attach(void) {
   static const struct mock_hooks hooks = {add, call, take_over, is_enabled};
   mock_hooks = &hooks;
-  dropped = (size_t)setting("MOCK_CUPTI_DROPS", 0);
   pthread_atfork(before_fork, after_fork, in_child);
 }
 
