@@ -54,9 +54,9 @@ func (f *finder) file(ctx context.Context, name string, named bool) error {
 // add takes in a run of one file, unless a better file of that run is known.
 func (f *finder) add(r *run, path string) {
 	stem := path
-	if r.format == rocprofCSV || r.format > rocprofCSV && strings.Contains(filepath.Base(path), "_results.") {
+	if r.format == rocprofCSV || r.format.richness > 0 && strings.Contains(filepath.Base(path), "_results.") {
 		stem = rocm.Run(path)
-	} else if !r.named || r.format > kinetoJSON {
+	} else if !r.named || r.format.richness > 0 {
 		stem = unpackedName(path)
 	}
 	switch old := f.byStem[stem]; {
@@ -66,7 +66,7 @@ func (f *finder) add(r *run, path string) {
 		}
 	case old == nil, old.format == r.format && unpackedName(old.files[0].Name) != unpackedName(r.files[0].Name):
 		f.byStem[stem], f.runs = r, append(f.runs, r)
-	case r.format > old.format:
+	case r.format.richness > old.format.richness:
 		*old = *r
 	}
 }
@@ -77,6 +77,7 @@ func unpackedName(name string) string {
 
 func (f *finder) folder(ctx context.Context, dir string) error {
 	var found bool
+	before := len(f.runs)
 	var refusal error
 	root := dir + string(filepath.Separator) // follows a link to a folder
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -94,6 +95,10 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 		}
 		return context.Cause(ctx)
 	})
+	// Beside other traces, one of ours is most likely what was made of them.
+	if others := slices.DeleteFunc(slices.Clone(f.runs[before:]), func(r *run) bool { return r.format == ownTrace }); len(others) > 0 {
+		f.runs = append(f.runs[:before], others...)
+	}
 	if err != nil || found {
 		return err
 	}
@@ -110,7 +115,7 @@ func mayBeTrace(path string, err error) bool {
 	if errors.Is(err, errEmpty) {
 		return slices.Contains([]string{".json", ".csv", ".db", ".sqlite"}, filepath.Ext(unpackedName(path)))
 	}
-	return !errors.Is(err, errUnknown)
+	return !errors.Is(err, errUnknown) && !errors.Is(err, errLegacyJSON)
 }
 
 // files returns what was found, less the CSV sets that only describe a run.

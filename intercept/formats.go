@@ -15,55 +15,74 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/nsys"
 	"github.com/kernspan/kernspan/intercept/internal/rocm"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
+	"github.com/kernspan/kernspan/intercept/internal/stored"
 	"github.com/kernspan/kernspan/internal/human"
 )
 
-// A format is a kind of file that we read. Where rocprofv3 wrote one run in
-// several, the greatest holds the most.
-type format int
+// A format is a kind of file that we read.
+type format struct {
+	is   func(head []byte) bool
+	read func(context.Context, *input.File, *emit.Writer) error
 
-const (
-	spanLines format = iota + 1 // OTLP/JSON, which is no source of events
-	kinetoJSON
-	rocprofCSV
-	rocprofJSON
-	database
+	// richness ranks the formats in which rocprofv3 may write one run. Only the
+	// richest is read.
+	richness int
+}
+
+var (
+	ownTrace   = &format{is: stored.Is, read: stored.Read}
+	spanLines  = &format{is: regexp.MustCompile(`^\s*\{\s*"resourceSpans"`).Match, read: refuseSpans}
+	rocprofCSV = &format{is: rocm.IsCSV, richness: 2} // read as a set
+
+	// formats are tried in this order.
+	formats = []*format{
+		ownTrace,
+		{is: sqlite.Is, read: readDatabase, richness: 4},
+		spanLines,
+		{is: rocm.IsJSON, read: rocm.ReadJSON, richness: 3},
+		{is: kineto.Is, read: kineto.Read},
+		rocprofCSV,
+	}
+
+	databases = []struct {
+		is   func(*sqlite.DB) bool
+		read func(context.Context, *sqlite.DB, *input.File, *emit.Writer) error
+	}{
+		{nsys.Is, nsys.Read},
+		{rocm.IsRocpd, rocm.ReadRocpd},
+	}
 )
 
-const known = "kernspan reads PyTorch profiler JSON, rocprofv3 CSV, JSON and .db, and Nsight Systems .sqlite"
+const known = "kernspan reads PyTorch and JAX JSON, the files of rocprofv3, Nsight Systems .sqlite, ncu CSV and more: see kernspan --help"
 
 var (
 	errEmpty         = errors.New("the file is empty; check that the profiler finished writing it")
 	errUnknown       = errors.New("this is no trace in a known format; " + known)
-	errOtherDatabase = errors.New("this SQLite database is neither rocprofv3's nor Nsight Systems'; " + known)
+	errOtherDatabase = errors.New("this SQLite database is no profiler's that we know; " + known)
+	errLegacyJSON    = errors.New("this JSON of rocprof v1 has no correlation ids; use the .db file beside it")
 )
 
-var spanLinesStart = regexp.MustCompile(`^\s*\{\s*"resourceSpans"`)
-
 // recognise tells f's format, or else what it is and what to do about it.
-func recognise(f *input.File) (format, error) {
+func recognise(f *input.File) (*format, error) {
 	starts := func(magic string) bool { return bytes.HasPrefix(f.Head, []byte(magic)) }
 	switch {
 	case len(bytes.TrimSpace(f.Head)) == 0:
-		return 0, errEmpty
-	case sqlite.Is(f.Head):
-		return database, nil
-	case spanLinesStart.Match(f.Head):
-		return spanLines, nil
-	case rocm.IsJSON(f.Head):
-		return rocprofJSON, nil
-	case kineto.Is(f.Head):
-		return kinetoJSON, nil
+		return nil, errEmpty
+	case starts("{") && bytes.Contains(f.Head, []byte(`"BeginNs"`)):
+		return nil, errLegacyJSON
 	case starts("NVIDIA Tegra Profiler Report") || strings.HasSuffix(f.Name, ".nsys-rep"):
-		return 0, fmt.Errorf("only Nsight Systems can read its own reports; run `nsys export --type sqlite %s` and use the .sqlite file", human.Shell(f.Name))
+		return nil, fmt.Errorf("only Nsight Systems can read its own reports; run `nsys export --type sqlite %s` and use the .sqlite file", human.Shell(f.Name))
 	case starts("version https://git-lfs."):
-		return 0, errors.New("this is a Git LFS pointer and not the trace itself; run `git lfs pull`")
+		return nil, errors.New("this is a Git LFS pointer and not the trace itself; run `git lfs pull`")
 	case starts("\xfd7zXZ"), starts("BZh"), starts("PK\x03\x04"), len(f.Head) > 262 && string(f.Head[257:262]) == "ustar":
-		return 0, errors.New("this is an archive, or packed with something other than gzip or zstd; unpack it first")
-	case rocm.IsCSV(f.Head):
-		return rocprofCSV, nil
+		return nil, errors.New("this is an archive, or packed with something other than gzip or zstd; unpack it first")
 	}
-	return 0, errUnknown
+	for _, format := range formats {
+		if format.is(f.Head) {
+			return format, nil
+		}
+	}
+	return nil, errUnknown
 }
 
 // unreadable adds the remedy to an error from opening a file.
@@ -78,18 +97,14 @@ func unreadable(err error) error {
 }
 
 func (r *run) read(ctx context.Context, w *emit.Writer) error {
-	switch f := r.files[0]; r.format {
-	case spanLines:
-		return errors.New("these are finished OTLP spans and no trace; send them, on their own, with `kernspan convert FILE --otlp`")
-	case kinetoJSON:
-		return kineto.Read(ctx, f, w)
-	case rocprofCSV:
+	if r.format == rocprofCSV {
 		return rocm.ReadCSV(ctx, r.files, w)
-	case rocprofJSON:
-		return rocm.ReadJSON(ctx, f, w)
-	default:
-		return readDatabase(ctx, f, w)
 	}
+	return r.format.read(ctx, r.files[0], w)
+}
+
+func refuseSpans(context.Context, *input.File, *emit.Writer) error {
+	return errors.New("these are finished OTLP spans and no trace; send them, on their own, with `kernspan convert FILE --otlp`")
 }
 
 func readDatabase(ctx context.Context, f *input.File, w *emit.Writer) (err error) {
@@ -98,11 +113,10 @@ func readDatabase(ctx context.Context, f *input.File, w *emit.Writer) (err error
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	switch {
-	case nsys.Is(db):
-		return nsys.Read(ctx, db, f, w)
-	case rocm.IsRocpd(db):
-		return rocm.ReadRocpd(ctx, db, f, w)
+	for _, d := range databases {
+		if d.is(db) {
+			return d.read(ctx, db, f, w)
+		}
 	}
 	return errOtherDatabase
 }

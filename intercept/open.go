@@ -30,7 +30,7 @@ type Files struct {
 
 // A run is the files that are read together: one, or a set of CSV files.
 type run struct {
-	format format
+	format *format
 	files  []*input.File
 	named  bool // by the user, and not just found in a folder
 }

@@ -116,7 +116,7 @@ func TestRefusalsNameFileCauseAndRemedy(t *testing.T) {
 		"absent.json":        "absent.json: no such file or directory; check the path",
 		"empty.json":         "empty.json: the file is empty; check that the profiler finished writing it",
 		"notes.txt":          "notes.txt: this is no trace in a known format; kernspan reads ",
-		"notes.db":           "notes.db: this SQLite database is neither rocprofv3's nor Nsight Systems'; kernspan reads ",
+		"notes.db":           "notes.db: this SQLite database is no profiler's that we know; kernspan reads ",
 		"logs":               "logs: the folder holds no trace; kernspan reads ",
 		"cut.json":           "cut.json: byte 40: the file ends in the middle of its JSON",
 		"pointer.json":       "pointer.json: this is a Git LFS pointer and not the trace itself; run `git lfs pull`",

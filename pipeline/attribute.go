@@ -15,7 +15,7 @@ func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace 
 	for b := range receive(ctx, in) {
 		a := attributors[b.Process]
 		if a == nil {
-			a = newAttributor(&trace.Problems)
+			a = newAttributor(problemsOf(b.Process, &trace.Problems))
 			if attributors[b.Process] = a; *filter != (Filter{}) {
 				a.sieve = newSieve(filter, trace.Start)
 			}
@@ -64,6 +64,8 @@ type attributor struct {
 	unended  map[event.Correlation]*scope // Open ranges
 	ranges   minheap.Heap[*scope]         // open ones, by end
 	helpers  helpers
+	ledger   ledger
+	running  map[*event.Device]*running
 	sieve    *sieve // nil if all is kept
 }
 
@@ -103,14 +105,18 @@ type thread struct {
 
 func newAttributor(problems *event.Problems) *attributor {
 	return &attributor{
-		problems: problems, threads: map[*event.Track]*thread{},
+		problems: problems, threads: map[*event.Track]*thread{}, running: map[*event.Device]*running{},
 		inFlight: map[event.Correlation]*scope{}, unended: map[event.Correlation]*scope{},
 	}
 }
 
 func (a *attributor) add(e *event.Event) {
 	a.advance(e.Start)
+	if e.Kind == event.Memory {
+		a.ledger.add(e)
+	}
 	if e.Track.Device != nil {
+		a.watch(e)
 		a.addGPU(e)
 		return
 	}

@@ -114,7 +114,7 @@ func (c *correlator) inherit(work, call *event.Event) {
 	c.inherited = c.inherited[:0]
 	for _, key := range launchArgs[work.Kind] {
 		if a, ok := call.Args.Get(key); ok {
-			if _, has := work.Args.Get(key); !has {
+			if _, has := work.Arg(key); !has {
 				c.inherited.Add(a)
 			}
 		}

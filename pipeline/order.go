@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -28,22 +29,27 @@ type order struct {
 	byProcess map[*event.Process]*held
 	processes []*held
 	total     int64
+
+	kernelNames  map[string]bool
+	counterBytes int64
+	passes       []*pass
 }
 
 // held is one process's events.
 type held struct {
-	process    *event.Process
-	start, end event.Time // on the source's clock
-	calls      int64
-	digest     uint64 // a sum, so that order does not matter
+	process                *event.Process
+	start, end             event.Time // on the source's clock
+	events, calls, kernels int64
+	digest                 uint64 // a sum, so that order does not matter
 
+	counters []*event.Event
 	joinable sorter // calls and what names them, by id
 	joined   sorter // the same once correlated, by time
 	rest     sorter // by time
 }
 
 func newOrder(budget int64, tempDir string, problems *event.Problems) *order {
-	return &order{problems: problems, budget: budget, spill: spill{dir: tempDir}, byProcess: map[*event.Process]*held{}}
+	return &order{problems: problems, budget: budget, spill: spill{dir: tempDir}, byProcess: map[*event.Process]*held{}, kernelNames: map[string]bool{}}
 }
 
 func (o *order) close() { o.spill.close() }
@@ -59,11 +65,13 @@ func (o *order) add(ctx context.Context, events []event.Event) error {
 		if h == nil || h.process != e.Track.Process {
 			h = o.held(e.Track.Process)
 		}
-		h.start, h.end = min(h.start, e.Start), max(h.end, e.End)
-		high, low := bits.Mul64(uint64(e.Start)^0x9e3779b97f4a7c15, uint64(e.End)^0xbf58476d1ce4e5b9+uint64(len(e.Name))<<40)
-		if h.digest += high ^ low; e.Kind == event.Call {
-			h.calls++
+		if e.Kind == event.Counters {
+			if err := o.holdCounters(h, e); err != nil {
+				return err
+			}
+			continue
 		}
+		o.tally(h, e)
 		if joinable(e) {
 			h.joinable.add(byID(e))
 		} else {
@@ -71,11 +79,38 @@ func (o *order) add(ctx context.Context, events []event.Event) error {
 		}
 		o.meter.add(e)
 	}
-	o.total += int64(len(events))
 	if o.meter.bytes > o.budget {
 		return o.spillAll(ctx)
 	}
 	return nil
+}
+
+// tally notes what must be known of the whole before any event goes on.
+func (o *order) tally(h *held, e *event.Event) {
+	o.total++
+	h.events++
+	h.start, h.end = min(h.start, e.Start), max(h.end, e.End)
+	high, low := bits.Mul64(uint64(e.Start)^0x9e3779b97f4a7c15, uint64(e.End)^0xbf58476d1ce4e5b9+uint64(len(e.Name))<<40)
+	h.digest += high ^ low
+	switch {
+	case e.Kind == event.Call:
+		h.calls++
+	case e.Kind == event.Kernel:
+		if h.kernels++; !o.kernelNames[e.Name] {
+			o.kernelNames[strings.Clone(e.Name)] = true
+		}
+	case e.Flags&event.Open != 0:
+		e.End = maxTime // until the process's end is known
+		problemsOf(h.process, o.problems).Add(unended, 1, e.Name)
+	}
+}
+
+// problemsOf returns where to count p's problems: nowhere, if that has been done.
+func problemsOf(p *event.Process, problems *event.Problems) *event.Problems {
+	if p.Stored {
+		return new(event.Problems)
+	}
+	return problems
 }
 
 // mend checks an event as it comes from a source.
@@ -115,6 +150,7 @@ func (o *order) spillAll(ctx context.Context) error {
 // have had their last word on them.
 func (o *order) describe(trace *event.Trace, shift func(int) time.Duration) error {
 	var unanchored int
+	var fresh bool
 	for _, h := range o.processes {
 		p := h.process
 		if h.start < -maxTime || max(h.end, p.Epoch) > maxTime || p.Epoch < -maxTime || h.end+p.Epoch > maxTime {
@@ -123,11 +159,14 @@ func (o *order) describe(trace *event.Trace, shift func(int) time.Duration) erro
 		if h.start+p.Epoch < 0 { // before 1970, or before the origin of a clock: only the origin moves
 			p.Epoch, p.WallClock = -h.start, false
 		}
-		if p.Start, p.End, p.Digest = h.start+p.Epoch, h.end+p.Epoch, h.digest; !p.WallClock {
+		if p.Start, p.End = h.start+p.Epoch, h.end+p.Epoch; !p.WallClock {
 			unanchored++
 		}
+		if !p.Stored {
+			p.Digest, fresh = h.digest, true
+		}
 	}
-	if unanchored < len(o.processes) {
+	if unanchored < len(o.processes) && fresh {
 		o.problems.Add(mixedClocks, int64(unanchored), "")
 	}
 	slices.SortStableFunc(o.processes, func(a, b *held) int {
@@ -172,7 +211,12 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 		err = merge(ctx, slices.Concat(h.joined.cursors(), h.rest.cursors()), func(it item) error {
 			b.Events = append(b.Events, *it.event)
 			e := &b.Events[len(b.Events)-1]
-			e.Start, e.End = e.Start+epoch, e.End+epoch
+			if e.Flags&event.Open != 0 {
+				e.End, e.Flags = h.end, e.Flags&^event.Open
+			}
+			if e.Start, e.End = e.Start+epoch, e.End+epoch; e.Kind == event.Kernel && o.passes != nil {
+				o.addCounters(e)
+			}
 			if done++; len(b.Events) < batchEvents {
 				return nil
 			}
@@ -194,6 +238,9 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 			return err
 		}
 	}
+	for _, p := range o.passes {
+		o.problems.Add(unmatchedCounters, p.left, "")
+	}
 	close(out)
 	return nil
 }
@@ -202,7 +249,7 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 // by which one starts before its place in the order.
 func (o *order) join(ctx context.Context, h *held, s *selector) (skew event.Time, err error) {
 	o.meter = meter{}
-	c := newCorrelator(h.calls > 0, s, o.problems, func(e *event.Event, due event.Time) {
+	c := newCorrelator(h.calls > 0, s, problemsOf(h.process, o.problems), func(e *event.Event, due event.Time) {
 		skew = max(skew, due-e.Start)
 		if h.joined.add(byTime(e, due)); o.spill.used() {
 			o.meter.add(e)

@@ -47,6 +47,18 @@ var (
 		Name: "unended_ranges",
 		Help: "ranges still open when the capture stopped are shown as lasting to its end",
 	}
+	unmatchedCounters = event.Problem{
+		Name: "unmatched_counters",
+		Help: "dispatches with hardware counters match no kernel of the timeline, and were left out; the runs differed",
+	}
+	repeatedPasses = event.Problem{
+		Name: "repeated_passes",
+		Help: "records of later counter passes repeat the first pass on another clock, so only their counters were kept",
+	}
+	counterTimeline = event.Problem{
+		Name: "counter_timeline",
+		Help: "kernels come from a counter profile, whose start times are not the program's own; add a kernel trace of the same program",
+	}
 	unpaired = event.Problem{
 		Name: "unpaired_operators",
 		Help: "forward or backward links point at no operator, and were left out",

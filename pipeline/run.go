@@ -83,6 +83,9 @@ func Run(ctx context.Context, cfg Config) (*event.Trace, error) {
 	if err := collect(ctx, cfg.Sources, order); err != nil {
 		return nil, err
 	}
+	if err := order.planPasses(ctx); err != nil {
+		return nil, err
+	}
 	if err := order.describe(trace, cfg.Shift); err != nil {
 		return nil, err
 	}

@@ -59,9 +59,13 @@ func (a item) breakTie(b item) int {
 	if c := cmp.Or(cmp.Compare(e.Start, f.Start), cmp.Compare(f.End, e.End), cmp.Compare(e.Kind, f.Kind)); c != 0 {
 		return c
 	}
-	return cmp.Or(e.Track.Compare(f.Track), cmp.Compare(e.Correlation, f.Correlation), cmp.Compare(e.Name, f.Name),
+	outerFirst := cmp.Compare(e.Correlation, f.Correlation)
+	if e.Kind == event.Op { // its id is a pair's, which only a stored trace has by now
+		outerFirst = 0
+	}
+	return cmp.Or(e.Track.Compare(f.Track), outerFirst, cmp.Compare(e.Name, f.Name),
 		cmp.Compare(e.Args, f.Args), cmp.Compare(e.Extra, f.Extra), cmp.Compare(e.Flags, f.Flags),
-		cmp.Compare(e.Ancestor, f.Ancestor), cmp.Compare(f.Joined, e.Joined))
+		cmp.Compare(e.Ancestor, f.Ancestor), cmp.Compare(f.Joined, e.Joined), cmp.Compare(e.Correlation, f.Correlation))
 }
 
 // maxRuns is how many runs of one size may pile up before they are merged into

@@ -61,3 +61,13 @@ func (s *stack) close(r *scope, end event.Time) {
 		s.spans[i].end = end
 	}
 }
+
+// outermostCall returns the call that the thread is in at a time, or nil.
+func (s *stack) outermostCall(now event.Time) *event.Event {
+	for i := range s.spans {
+		if open := &s.spans[i]; open.Kind == event.Call && open.Start <= now && now < open.end {
+			return &open.Event
+		}
+	}
+	return nil
+}

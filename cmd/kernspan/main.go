@@ -21,6 +21,7 @@ import (
 const (
 	exitFailed      = 1
 	exitUsage       = 2
+	exitCheckFailed = 3
 	exitInterrupted = 130
 )
 
@@ -29,7 +30,7 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// An exitCode is that of a recorded command, which has spoken for itself.
+// An exitCode ends kernspan with nothing more to say.
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }

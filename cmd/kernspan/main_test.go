@@ -18,16 +18,22 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"kernspan": main}) }
 
 // TestScripts runs the command lines in testdata as a user would.
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata", func(*testscript.Env) {}) }
+
+func runScripts(t *testing.T, dir string, setup func(*testscript.Env)) {
+	t.Helper()
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
+			setup(env)
 			env.Setenv("EXAMPLES", filepath.Join(tracetest.Root(), "examples"))
 			env.Setenv("ROCM", filepath.Join(tracetest.Root(), "intercept", "internal", "rocm", "testdata"))
-			for name, status := range map[string]int{"ACCEPTS": http.StatusOK, "REFUSES": http.StatusUnauthorized} {
+			for name, status := range map[string]int{"ACCEPTS": http.StatusOK, "REFUSES": http.StatusUnauthorized, "STALLS": 0} {
 				endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 					_, _ = io.Copy(io.Discard, r.Body)
-					if status != http.StatusOK {
+					if status == 0 {
+						<-r.Context().Done()
+					} else if status != http.StatusOK {
 						http.Error(w, "who is "+r.Header.Get("Authorization"), status)
 					}
 				}))

@@ -229,6 +229,9 @@ func (c *cache) appendArgs(b []byte, args event.Args) []byte {
 
 // argKey turns "registers per thread" into "gpu.arg.registers_per_thread".
 func argKey(key string) string {
+	if name, ok := strings.CutPrefix(key, event.CounterPrefix); ok {
+		return "gpu.counter." + shorten(name)
+	}
 	words := strings.FieldsFunc(strings.ToLower(key), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	return "gpu.arg." + human.Cut(strings.Join(words, "_"), maxNameChars)
 }

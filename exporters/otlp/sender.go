@@ -214,6 +214,9 @@ func (s *Sender) deliver(ctx context.Context, message []byte) outcome {
 		wait := max(o.after, backoff/2+rand.N(backoff), s.turn(len(message)))
 		if o.after > time.Until(deadline) || sleep(ctx, wait) != nil {
 			err := fmt.Errorf("not delivered within %v: %w", s.delivery.Timeout, last.err)
+			if s.ctx.Err() != nil {
+				err = last.err
+			}
 			s.giveUp(began, o.after, err)
 			return outcome{err: err}
 		}

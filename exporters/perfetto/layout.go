@@ -62,7 +62,14 @@ func (f *file) newLayout(s *sequence, p *event.Process) layout {
 		name += " on " + p.Host
 	}
 	name = withTrueID(name, "pid", p.PID, l.pid)
-	l.uuid = f.track(s, &protos.TrackDescriptor{Process: &protos.ProcessDescriptor{Pid: &l.pid, ProcessName: &name}})
+	stored := &protos.KernspanProcess{Pid: &p.PID, Name: &p.Name, Host: &p.Host, WallClock: &p.WallClock, Digest: &p.Digest}
+	if p.Ranked {
+		stored.Rank = new(int64(p.Rank))
+	}
+	if !p.WallClock && !p.Saved.IsZero() { // it anchors the spans
+		stored.SavedUnixNs = new(p.Saved.UnixNano())
+	}
+	l.uuid = f.track(s, &protos.TrackDescriptor{Process: &protos.ProcessDescriptor{Pid: &l.pid, ProcessName: &name}, KernspanProcess: stored})
 	return l
 }
 
@@ -103,13 +110,13 @@ func (l *layout) newLane(t *event.Track, as role, n int) uint64 {
 	case t.Device != nil:
 		// Older viewers show no groups, so every row names its GPU.
 		rank := int64(t.Kind)<<26 + min(max(t.ID, 0), 1<<24-1)<<2 + int64(as)
-		return l.file.describe(l.seq, l.device(t.Device), shortName(t.Device)+" "+name, int32(rank))
+		return l.describe(t, l.device(t.Device), shortName(t.Device)+" "+name, int32(rank))
 	case t.Kind == event.Profiler:
-		return l.file.describe(l.seq, l.uuid, "Profiler overhead", 0)
+		return l.describe(t, l.uuid, "Profiler overhead", 0)
 	case as != own:
-		return l.file.describe(l.seq, l.thread(t), name, 0)
+		return l.describe(t, l.thread(t), name, 0)
 	case n > 0:
-		return l.file.describe(l.seq, l.thread(t), name+" overlapping", 0)
+		return l.describe(t, l.thread(t), name+" overlapping", 0)
 	}
 	return l.thread(t)
 }
@@ -119,7 +126,7 @@ func (l *layout) thread(t *event.Track) uint64 {
 		tid := l.osID(t.ID)
 		name := withTrueID(cmp.Or(t.Name, "thread"), "tid", t.ID, tid)
 		l.threads[t] = l.file.track(l.seq, &protos.TrackDescriptor{
-			ParentUuid: &l.uuid, Thread: &protos.ThreadDescriptor{Pid: &l.pid, Tid: &tid, ThreadName: &name},
+			ParentUuid: &l.uuid, Thread: &protos.ThreadDescriptor{Pid: &l.pid, Tid: &tid, ThreadName: &name}, KernspanTrack: storedTrack(t),
 		})
 	}
 	return l.threads[t]
@@ -130,6 +137,7 @@ func (l *layout) device(d *event.Device) uint64 {
 		l.devices[d] = l.file.track(l.seq, &protos.TrackDescriptor{
 			ParentUuid: &l.uuid, Name: new(wire.Valid(strings.TrimSpace(fmt.Sprintf("GPU %d %s", d.ID, d.Name)))),
 			ChildOrdering: protos.TrackDescriptor_EXPLICIT.Enum(),
+			KernspanGpu:   &protos.KernspanGpu{Id: new(int64(d.ID)), Name: &d.Name, Vendor: &d.Vendor},
 		})
 	}
 	return l.devices[d]
@@ -147,13 +155,19 @@ func shortName(d *event.Device) string {
 	return strings.TrimSpace(fmt.Sprintf("GPU %d %s", d.ID, d.Name))
 }
 
-// describe describes a plain track.
-func (f *file) describe(s *sequence, parent uint64, name string, rank int32) uint64 {
-	d := &protos.TrackDescriptor{Name: new(wire.Valid(name))}
-	if parent != 0 {
-		d.ParentUuid, d.SiblingOrderRank = &parent, &rank
+// describe describes a lane of t.
+func (l *layout) describe(t *event.Track, parent uint64, name string, rank int32) uint64 {
+	return l.file.track(l.seq, &protos.TrackDescriptor{
+		Name: new(wire.Valid(name)), ParentUuid: &parent, SiblingOrderRank: &rank, KernspanTrack: storedTrack(t),
+	})
+}
+
+func storedTrack(t *event.Track) *protos.KernspanTrack {
+	stored := &protos.KernspanTrack{Kind: new(uint32(t.Kind)), Id: &t.ID, Name: &t.Name}
+	if t.Device != nil {
+		stored.Gpu = new(int64(t.Device.ID))
 	}
-	return f.track(s, d)
+	return stored
 }
 
 func (f *file) track(s *sequence, d *protos.TrackDescriptor) (uuid uint64) {

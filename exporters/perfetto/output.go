@@ -9,6 +9,7 @@ import (
 
 	"github.com/klauspost/compress/zlib"
 
+	"github.com/kernspan/kernspan/internal/pftrace"
 	"github.com/kernspan/kernspan/internal/wire"
 )
 
@@ -74,10 +75,15 @@ func (o *output) flush() {
 	o.ordered <- b
 }
 
-// switchTo finishes writing to one writer, and goes on with another.
-func (o *output) switchTo(w io.Writer) {
+// wait returns once every packet so far has been written.
+func (o *output) wait() {
 	o.flush()
 	o.queued.Wait()
+}
+
+// switchTo goes on with another writer.
+func (o *output) switchTo(w io.Writer) {
+	o.wait()
 	o.w = w
 	o.written.Store(0)
 }
@@ -96,8 +102,12 @@ func (o *output) write() {
 	var field, packet []byte
 	for b := range o.ordered {
 		b.done.Wait()
-		field = wire.Bytes(field[:0], packetCompressed, b.packed.Bytes())
-		packet = wire.Bytes(packet[:0], tracePacket, field)
+		field = wire.Bytes(field[:0], pftrace.PacketCompressed, b.packed.Bytes())
+		packet = packet[:0]
+		if _, inMemory := o.w.(*stretch); o.written.Load() == 0 && !inMemory {
+			packet = wire.Bytes(packet, pftrace.TracePacket, wire.Varint(nil, pftrace.PacketVersion, pftrace.Version))
+		}
+		packet = wire.Bytes(packet, pftrace.TracePacket, field)
 		if o.free <- b; !o.failed() {
 			if _, err := o.w.Write(packet); err != nil {
 				o.err.Store(&err)

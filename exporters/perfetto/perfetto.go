@@ -16,7 +16,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kernspan/kernspan/internal/pftrace"
 	"github.com/kernspan/kernspan/pipeline/event"
+	"github.com/kernspan/kernspan/protos"
 )
 
 // An Exporter writes a .pftrace file. It is a pipeline.Exporter.
@@ -54,11 +56,12 @@ type file struct {
 	start     event.Time // of the first slice, which a filter may put long after the trace's
 
 	problemTrack uint64
+	reported     map[string]int64
 	descriptors  []byte // every track's packet, if it is not nil to begin with
 }
 
 func newFile(trace *event.Trace, w io.Writer) *file {
-	return &file{trace: trace, out: newOutput(w), processes: map[*event.Process]*process{}, start: never}
+	return &file{trace: trace, out: newOutput(w), processes: map[*event.Process]*process{}, start: never, reported: map[string]int64{}}
 }
 
 func (f *file) add(b *event.Batch) {
@@ -73,6 +76,7 @@ func (f *file) add(b *event.Batch) {
 	}
 	if b.Last {
 		p.timeline.advance(never)
+		p.expireGauges(never)
 		delete(f.processes, b.Process)
 	}
 	if b.Flush {
@@ -96,18 +100,23 @@ func (f *file) settle() {
 // writeProblems stores the problem counters as instants on a track of their own,
 // where whoever opens the trace sees them first.
 func (f *file) writeProblems() {
-	problems := f.trace.Problems.List()
+	var problems []event.ProblemCount
+	for _, p := range f.trace.Problems.List() { // less those in a recorder's earlier files
+		if p.Count, f.reported[p.Name] = p.Count-f.reported[p.Name], p.Count; p.Count > 0 {
+			problems = append(problems, p)
+		}
+	}
 	if len(problems) == 0 || f.start == never {
 		return
 	}
 	s := f.newSequence(f.start)
 	if f.problemTrack == 0 {
-		f.problemTrack = f.describe(s, 0, "kernspan: problems in the input", 0)
+		f.problemTrack = f.track(s, &protos.TrackDescriptor{Name: new("kernspan: problems in the input")})
 	}
 	for _, p := range problems {
-		s.begin(typeInstant, f.problemTrack, "problem", p.Name)
-		s.intArg("count", p.Count)
-		s.textArg("help", p.Help)
+		s.begin(pftrace.TypeInstant, f.problemTrack, pftrace.Problem, p.Name)
+		s.intArg(pftrace.ProblemCount, p.Count)
+		s.textArg(pftrace.ProblemHelp, p.Help)
 		s.write(f.start)
 	}
 }

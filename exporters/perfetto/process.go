@@ -1,17 +1,16 @@
 package perfetto
 
 import (
+	"github.com/kernspan/kernspan/internal/pftrace"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
-
-// pairFlows starts the ids of arrows between operators, clear of those of launches.
-const pairFlows = 1 << 62
 
 // A process writes the events of one process, on a sequence of its own.
 type process struct {
 	*sequence
 	layout
 	timeline timeline
+	gauges   gauges
 
 	launches    map[event.ID]flows // calls whose work is still to come
 	projections map[event.ID]*projection
@@ -49,6 +48,7 @@ func (p *process) add(e *event.Event) {
 			p.anchor(e.Parent)
 		}
 		p.slice(&p.timeline, p.rowOf(e), e)
+		p.measure(e)
 	}
 }
 
@@ -56,13 +56,19 @@ func (p *process) slice(t *timeline, r *row, e *event.Event) {
 	t.begin(r, e.Start, e.End, e.Kind.String(), e.Name)
 	p.sharedArgs(e.Args)
 	for a := range e.Extra.All() {
-		p.arg(&a)
+		p.arg(pftrace.KeyExtra, &a)
 	}
 	switch {
 	case e.Kind == event.Op:
 		p.pair(e)
 	case e.Correlation != 0:
-		p.intArg("correlation", int64(e.Correlation))
+		p.intArg(pftrace.Correlation, int64(e.Correlation))
+	}
+	if e.Kind == event.Call && e.Ancestor != 0 {
+		p.intArg(pftrace.Ancestor, int64(e.Ancestor))
+	}
+	if e.Flags&event.Failed != 0 {
+		p.intArg(pftrace.Failed, 1)
 	}
 	if e.Fanout > 0 || e.Kind == event.Call && e.Flags&event.Open != 0 {
 		p.launch(e)
@@ -75,11 +81,11 @@ func (p *process) slice(t *timeline, r *row, e *event.Event) {
 
 // pair draws the arrow from a forward operator to its backward.
 func (p *process) pair(op *event.Event) {
-	id := pairFlows | p.id<<40 | uint64(op.Correlation)&(1<<40-1)
+	id := pftrace.PairFlow | p.id<<40 | uint64(op.Correlation)&pftrace.PairMask
 	if op.Flags&event.Forward != 0 {
-		p.flow(eventFlow, id)
+		p.flow(pftrace.EventFlow, id)
 	} else if op.Flags&event.Backward != 0 {
-		p.flow(eventFlowEnding, id)
+		p.flow(pftrace.EventFlowEnding, id)
 	}
 }
 
@@ -88,7 +94,7 @@ func (p *process) launch(call *event.Event) {
 	p.file.flows += uint64(max(call.Fanout, 1)) // an Open call expects one
 	p.launches[call.ID] = flows{first, p.file.flows + 1}
 	for id := first; id <= p.file.flows; id++ {
-		p.flow(eventFlow, id)
+		p.flow(pftrace.EventFlow, id)
 	}
 }
 
@@ -107,10 +113,10 @@ func (p *process) work(e *event.Event) {
 	if early := e.Parent.Start - e.Start; early > 0 {
 		// Perfetto would drop an arrow that ends before it starts. With neither
 		// end marked as the last, it draws one from the earlier to the later.
-		p.flow(eventFlow, ids.next)
+		p.flow(pftrace.EventFlow, ids.next)
 		p.intArg("ns before its launch", int64(early))
 	} else {
-		p.flow(eventFlowEnding, ids.next)
+		p.flow(pftrace.EventFlowEnding, ids.next)
 	}
 	if ids.next++; ids.next == ids.end {
 		delete(p.launches, e.Parent.ID)
@@ -124,7 +130,7 @@ func (p *process) work(e *event.Event) {
 func (p *process) anchor(call *event.Event) {
 	p.file.flows++
 	p.launches[call.ID] = flows{p.file.flows, p.file.flows + 1}
-	p.begin(typeInstant, p.thread(call.Track), "link", call.Name)
-	p.flow(eventFlow, p.file.flows)
+	p.begin(pftrace.TypeInstant, p.thread(call.Track), "link", call.Name)
+	p.flow(pftrace.EventFlow, p.file.flows)
 	p.writeAside(call.Start)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kernspan/kernspan/internal/pftrace"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -135,7 +136,7 @@ func (r *Recorder) save(f *file, kept []*stretch, final bool) error {
 		return err
 	}
 	f.beginFile(w)
-	f.out.switchTo(w) // waits for the descriptions
+	f.out.wait()
 	for _, s := range kept {
 		if _, err := w.Write(s.Bytes()); err != nil {
 			return errors.Join(err, w.Close())
@@ -157,7 +158,7 @@ func (f *file) endFile(w io.Closer) error {
 	for _, p := range f.inOrder() {
 		for _, id := range slices.Sorted(maps.Keys(p.openRanges)) {
 			r := p.openRanges[id]
-			p.begin(typeBegin, p.row(r.Track, unendedRanges).lane(r.Start, r.Start).uuid, r.Kind.String(), r.Name)
+			p.begin(pftrace.TypeBegin, p.row(r.Track, unendedRanges).lane(r.Start, r.Start).uuid, r.Kind.String(), r.Name)
 			p.writeAside(r.Start)
 		}
 	}

@@ -168,6 +168,9 @@ func (r *replay) resolve(t *testing.T, packets []*protos.TracePacket) (events []
 			s.clock += at
 			at = s.clock
 		}
+		if p.TrackEvent.GetType() == protos.TrackEvent_TYPE_COUNTER {
+			continue
+		}
 		events = append(events, s.event(t, p, event.Time(at)-tracetest.Epoch))
 	}
 	return events

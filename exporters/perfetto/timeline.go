@@ -1,7 +1,10 @@
 package perfetto
 
 import (
+	"slices"
+
 	"github.com/kernspan/kernspan/internal/minheap"
+	"github.com/kernspan/kernspan/internal/pftrace"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -52,12 +55,12 @@ func (t *timeline) begin(r *row, start, end event.Time, category, name string) {
 	t.advance(start)
 	l := r.lane(start, end)
 	if l.latest = start; start == end {
-		t.sequence.begin(typeInstant, l.uuid, category, name)
+		t.sequence.begin(pftrace.TypeInstant, l.uuid, category, name)
 		return
 	}
 	l.open = append(l.open, end)
 	t.ends.Push(end, l)
-	t.sequence.begin(typeBegin, l.uuid, category, name)
+	t.sequence.begin(pftrace.TypeBegin, l.uuid, category, name)
 }
 
 // advance writes the ends that are due by now.
@@ -77,9 +80,10 @@ func (t *timeline) advance(now event.Time) {
 // is whole as it stands. Perfetto sorts them into place.
 func (t *timeline) settle() {
 	for l := range t.ends.All() {
-		for ; l.ended < len(l.open); l.ended++ {
+		for _, end := range slices.Backward(l.open[l.ended:]) {
 			t.sequence.end(l.uuid)
-			t.sequence.writeAside(l.open[l.ended])
+			t.sequence.writeAside(end)
 		}
+		l.ended = len(l.open)
 	}
 }

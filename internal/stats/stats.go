@@ -14,7 +14,7 @@ import (
 )
 
 // Stats is the summary, and a pipeline.Exporter that fills it in. Scripts rely on
-// its JSON keys, which docs/stats.md defines.
+// its JSON keys, which docs/command-line.md defines.
 type Stats struct {
 	APICalls   int64            `json:"api_calls"`
 	Kernels    int64            `json:"kernels"`
@@ -27,6 +27,9 @@ type Stats struct {
 	BusyNS     int64            `json:"busy_ns"`
 	SpanNS     int64            `json:"span_ns"`
 	TopKernels []Kernel         `json:"top_kernels"`
+	Memory     []Pool           `json:"memory"`
+	Traffic    []Traffic        `json:"traffic"`
+	Delayed    []Kernel         `json:"delayed"`
 	Problems   map[string]int64 `json:"problems"`
 }
 
@@ -43,14 +46,15 @@ func (s *Stats) Linkable() int64 { return s.Kernels + s.Copies + s.Memsets }
 // A tally is the state behind Stats while the trace passes.
 type tally struct {
 	*Stats
-	kernels    map[string]*Kernel
+	kernels    totals
+	memory     memoryTally
 	busy       map[*event.Device]*interval.Union
 	start, end event.Time
 }
 
 // Export reads the trace.
 func (s *Stats) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
-	t := tally{Stats: s, kernels: map[string]*Kernel{}, busy: map[*event.Device]*interval.Union{}, start: math.MaxInt64}
+	t := tally{Stats: s, kernels: totals{}, memory: newMemoryTally(), busy: map[*event.Device]*interval.Union{}, start: math.MaxInt64}
 	watermarks := map[*event.Process]event.Time{}
 	for b := range batches {
 		watermark := watermarks[b.Process]
@@ -64,13 +68,8 @@ func (s *Stats) Export(ctx context.Context, trace *event.Trace, batches iter.Seq
 		s.BusyNS += busy.Total()
 	}
 	s.SpanNS = int64(max(t.end-t.start, 0))
-	s.TopKernels = make([]Kernel, 0, len(t.kernels))
-	for _, k := range t.kernels {
-		s.TopKernels = append(s.TopKernels, *k)
-	}
-	slices.SortFunc(s.TopKernels, func(a, b Kernel) int {
-		return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), cmp.Compare(a.Name, b.Name))
-	})
+	s.TopKernels = t.kernels.longestFirst()
+	t.memory.fill(s)
 	s.Problems = map[string]int64{}
 	for _, p := range trace.Problems.List() {
 		s.Problems[p.Name] = p.Count
@@ -83,15 +82,21 @@ func (t *tally) add(e *event.Event, watermark event.Time) {
 	case event.Call:
 		t.APICalls++
 	case event.Kernel:
-		t.addKernel(e)
+		t.Kernels++
+		t.KernelNS += int64(e.Duration())
+		t.kernels.add(e.Name, e)
 	case event.Copy:
 		t.Copies++
+		t.memory.add(e)
 	case event.Memset:
 		t.Memsets++
 	case event.Graph:
 		t.Graphs++
 	case event.Migration:
 		t.Migrations++
+		t.memory.add(e)
+	case event.Memory:
+		t.memory.add(e)
 	default:
 	}
 	if !e.Kind.IsWork() {
@@ -109,14 +114,26 @@ func (t *tally) add(e *event.Event, watermark event.Time) {
 	t.start, t.end = min(t.start, e.Start), max(t.end, e.End)
 }
 
-func (t *tally) addKernel(e *event.Event) {
-	k := t.kernels[e.Name]
+// totals sums durations by name.
+type totals map[string]*Kernel
+
+func (ts totals) add(name string, e *event.Event) {
+	k := ts[name]
 	if k == nil {
-		k = &Kernel{Name: strings.Clone(e.Name)}
-		t.kernels[k.Name] = k
+		k = &Kernel{Name: strings.Clone(name)}
+		ts[k.Name] = k
 	}
-	t.Kernels++
-	t.KernelNS += int64(e.Duration())
 	k.Count++
 	k.TotalNS += int64(e.Duration())
+}
+
+func (ts totals) longestFirst() []Kernel {
+	list := make([]Kernel, 0, len(ts))
+	for _, k := range ts {
+		list = append(list, *k)
+	}
+	slices.SortFunc(list, func(a, b Kernel) int {
+		return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), cmp.Compare(a.Name, b.Name))
+	})
+	return list
 }

@@ -25,7 +25,7 @@ func TestSummary(t *testing.T) {
 			name: "no GPU work",
 			in:   "api malloc 0..5",
 			json: `{"api_calls":1,"kernels":0,"copies":0,"memsets":0,"graphs":0,"migrations":0,"linked":0,` +
-				`"kernel_ns":0,"busy_ns":0,"span_ns":0,"top_kernels":[],"problems":{}}`,
+				`"kernel_ns":0,"busy_ns":0,"span_ns":0,"top_kernels":[],"memory":[],"traffic":[],"delayed":[],"problems":{}}`,
 			text: `
 Records   1 API call, 0 kernels
 The trace holds no GPU work.
@@ -35,14 +35,17 @@ The trace holds no GPU work.
 			name: "every kind",
 			in: `api launch 0..5 id=1; kernel gemm 10..30 id=1; kernel gemm 20..40 id=1 stream=2; kernel relu 10..15 id=1 gpu=1
 				kernel add 10..15 id=2; copy up 50..60 id=1; memset fill 60..61 id=1; graph whole 70..80 id=1
-				migration pages 0..200; sync wait 0..300 id=1`,
+				migration pages 0..200 bytes=4096; sync wait 0..300 id=1`,
 			json: `{"api_calls":1,"kernels":4,"copies":1,"memsets":1,"graphs":1,"migrations":1,"linked":5,` +
 				`"kernel_ns":50,"busy_ns":56,"span_ns":70,"top_kernels":[{"name":"gemm","count":2,"total_ns":40},` +
-				`{"name":"add","count":1,"total_ns":5},{"name":"relu","count":1,"total_ns":5}],"problems":{"unlinked_call_missing":1}}`,
+				`{"name":"add","count":1,"total_ns":5},{"name":"relu","count":1,"total_ns":5}],"memory":[],` +
+				`"traffic":[{"kind":"migration","name":"pages","count":1,"bytes":4096,"total_ns":200},{"kind":"copy","name":"up","count":1,"bytes":0,"total_ns":10}],` +
+				`"delayed":[{"name":"launch","count":1,"total_ns":200}],"problems":{"unlinked_call_missing":1}}`,
 			text: `
 Records   1 API call, 4 kernels, 1 copy, 1 memset, 1 graph replay, 1 page migration
 Linked    5 of 6 kernels, copies and memsets
 GPU time  56 ns busy, 50 ns in kernels, 70 ns from first to last
+Paging    4.10 kB pages, mostly holding up launch
 
     Total   Share     Count      Mean  Kernel
     40 ns   80.0%         2     20 ns  gemm

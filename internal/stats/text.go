@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 const nameWidth = 64
@@ -34,6 +35,7 @@ func (s *Stats) Text(top int) string {
 	fmt.Fprintf(&b, "Linked    %s of %s kernels, copies and memsets\n", human.Number(s.Linked), human.Number(s.Linkable()))
 	fmt.Fprintf(&b, "GPU time  %s busy, %s in kernels, %s from first to last\n",
 		human.Nanos(s.BusyNS), human.Nanos(s.KernelNS), human.Nanos(s.SpanNS))
+	s.writeMemory(&b)
 	if len(s.TopKernels) == 0 {
 		return b.String()
 	}
@@ -58,4 +60,35 @@ func (s *Stats) Text(top int) string {
 		line(rest)
 	}
 	return b.String()
+}
+
+// writeMemory writes a line each on allocations and on paging, where there are any.
+func (s *Stats) writeMemory(b *strings.Builder) {
+	var peaks, paging []string
+	for _, p := range s.Memory {
+		if p.GPU != nil {
+			peaks = append(peaks, fmt.Sprintf("%s %s on GPU %d", human.Bytes(p.PeakBytes), p.Pool, *p.GPU))
+		} else {
+			peaks = append(peaks, human.Bytes(p.PeakBytes)+" "+p.Pool)
+		}
+	}
+	for _, t := range s.Traffic {
+		switch t.Kind {
+		case event.Migration.String():
+			paging = append(paging, human.Bytes(t.Bytes)+" "+t.Name)
+		case event.Memory.String():
+			paging = append(paging, human.Number(t.Count)+" × "+t.Name)
+		}
+	}
+	if len(s.Delayed) > 0 {
+		paging = append(paging, "mostly holding up "+human.KernelName(s.Delayed[0].Name))
+	}
+	writeList(b, "Peak", peaks)
+	writeList(b, "Paging", paging)
+}
+
+func writeList(b *strings.Builder, title string, items []string) {
+	if len(items) > 0 {
+		fmt.Fprintf(b, "%-9s %s\n", title, human.Cut(human.Line(strings.Join(items, ", ")), 300))
+	}
 }

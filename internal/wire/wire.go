@@ -1,5 +1,5 @@
-// Package wire appends protobuf fields, for the exporters' hot paths. Its
-// functions inline, so a constant field number costs nothing.
+// Package wire appends and reads protobuf fields, for hot paths. Its functions
+// inline, so a constant field number costs nothing.
 package wire
 
 import (
@@ -35,3 +35,48 @@ func Bytes[T []byte | string](b []byte, field uint64, v T) []byte {
 
 // Valid returns text as valid UTF-8, which protobuf requires of a string.
 func Valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+// A Field is one field of a message. A number is in Value, and anything of a
+// length in Bytes.
+type Field struct {
+	Number protowire.Number
+	Value  uint64
+	Bytes  []byte
+}
+
+// A Reader reads a message field by field.
+type Reader struct {
+	Field
+	rest   []byte
+	Broken bool // the message ended inside a field, or is no protobuf
+}
+
+// Read returns a Reader before the first field of message.
+func Read(message []byte) Reader { return Reader{rest: message} }
+
+// Next moves to the next field, and reports whether there is one.
+func (r *Reader) Next() bool {
+	if len(r.rest) == 0 {
+		return false
+	}
+	number, typ, n := protowire.ConsumeTag(r.rest)
+	if n > 0 {
+		r.Field, r.rest = Field{Number: number}, r.rest[n:]
+		switch typ {
+		case protowire.VarintType:
+			r.Value, n = protowire.ConsumeVarint(r.rest)
+		case protowire.Fixed64Type:
+			r.Value, n = protowire.ConsumeFixed64(r.rest)
+		case protowire.BytesType:
+			r.Bytes, n = protowire.ConsumeBytes(r.rest)
+		default:
+			n = protowire.ConsumeFieldValue(number, typ, r.rest)
+		}
+	}
+	if r.Broken = n < 0; r.Broken {
+		r.rest = nil
+		return false
+	}
+	r.rest = r.rest[n:]
+	return true
+}

@@ -5,6 +5,7 @@ package event
 
 import (
 	"iter"
+	"strings"
 	"time"
 )
 
@@ -92,6 +93,25 @@ func (e *Event) AllArgs() iter.Seq[Arg] {
 				if !yield(a) {
 					return
 				}
+			}
+		}
+	}
+}
+
+// Arg returns e's argument with the given key.
+func (e *Event) Arg(key string) (Arg, bool) {
+	if a, ok := e.Args.Get(key); ok {
+		return a, true
+	}
+	return e.Extra.Get(key)
+}
+
+// Counters yields the names and values of e's hardware counters.
+func (e *Event) Counters() iter.Seq2[string, float64] {
+	return func(yield func(string, float64) bool) {
+		for a := range e.Extra.All() {
+			if name, ok := strings.CutPrefix(a.Key, CounterPrefix); ok && !yield(name, a.Float+float64(a.Int)) {
+				return
 			}
 		}
 	}

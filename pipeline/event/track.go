@@ -20,6 +20,10 @@ type Process struct {
 	Rank   int // in a distributed job, if Ranked
 	Ranked bool
 
+	// Stored says that the events have been through the pipeline before, which
+	// counted their problems and set Digest then.
+	Stored bool
+
 	// Pass numbers the runs of a program that was repeated to collect different
 	// hardware counters, from 1. Later passes give only their counters.
 	Pass int
@@ -64,7 +68,7 @@ type Track struct {
 // TrackKind says what a track's ID counts.
 type TrackKind uint8
 
-// The kinds of track.
+// The kinds of track. Their numbers are stored in traces.
 const (
 	Thread     TrackKind = iota + 1 // a host thread
 	Profiler                        // the profiler's own work on the host

@@ -72,6 +72,16 @@ func (w *Writer) Emit(e *event.Event) error {
 // Add gives e the collected arguments and holds a copy until the next Flush or
 // Discard.
 func (w *Writer) Add(e *event.Event) {
+	w.TakeArgs(e)
+	if len(w.events) == cap(w.events) {
+		w.seal()
+		w.events = make([]event.Event, 0, batchEvents)
+	}
+	w.events = append(w.events, *e)
+}
+
+// TakeArgs gives e the collected arguments, for an event that is added later.
+func (w *Writer) TakeArgs(e *event.Event) {
 	if len(w.Args) > 0 {
 		e.Args = event.Args(w.Intern(w.Args))
 	}
@@ -79,11 +89,6 @@ func (w *Writer) Add(e *event.Event) {
 		e.Extra = event.Args(w.keep(w.Extra))
 	}
 	w.DropArgs()
-	if len(w.events) == cap(w.events) {
-		w.seal()
-		w.events = make([]event.Event, 0, batchEvents)
-	}
-	w.events = append(w.events, *e)
 }
 
 // DropArgs forgets the arguments collected for an event that is not added.

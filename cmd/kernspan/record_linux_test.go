@@ -1,0 +1,35 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/kernspan/kernspan/internal/tracetest"
+)
+
+// TestRecord records a mock CUDA program through the real injected library, and a
+// stand-in for rocprofv3.
+func TestRecord(t *testing.T) {
+	program, mockEnv := tracetest.MockCUDA(t)
+	rocprof := tracetest.FakeRocprof(t, "6.4", filepath.Join(tracetest.Root(), "intercept", "internal", "rocm", "testdata", "csv"))
+	cache := t.TempDir()
+	compile := exec.Command("kernspan", "record", "--backend", "cuda", "true") // once, for all scripts
+	compile.Env, compile.Dir = append(os.Environ(), "XDG_CACHE_HOME="+cache), cache
+	if out, err := compile.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	runScripts(t, filepath.Join("testdata", "record"), func(env *testscript.Env) {
+		env.Setenv("MOCK", program)
+		env.Setenv("ROCPROF", rocprof)
+		env.Setenv("XDG_CACHE_HOME", cache)
+		for _, pair := range mockEnv {
+			key, value, _ := strings.Cut(pair, "=")
+			env.Setenv(key, value)
+		}
+	})
+}

@@ -1,0 +1,110 @@
+package stored
+
+import (
+	"math"
+
+	"github.com/kernspan/kernspan/internal/pftrace"
+	"github.com/kernspan/kernspan/internal/wire"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// kinds holds the categories of records. Slices in others are derived.
+var kinds = func() map[string]event.Kind {
+	kinds := map[string]event.Kind{}
+	for kind := event.Range; kind <= event.Sync; kind++ {
+		kinds[kind.String()] = kind
+	}
+	return kinds
+}()
+
+// event reads a TrackEvent.
+func (d *decoder) event(s *sequence, message []byte, at event.Time) error {
+	e := event.Event{Start: at, End: at}
+	var typ, uuid uint64
+	var category string
+	var problem event.ProblemCount
+	d.w.DropArgs()
+	r := wire.Read(message)
+	for r.Next() {
+		switch r.Number {
+		case pftrace.EventType:
+			typ = r.Value
+		case pftrace.EventTrack:
+			uuid = r.Value
+		case pftrace.EventCategory:
+			category = s.categories[r.Value]
+		case pftrace.EventName:
+			e.Name = s.names[r.Value]
+		case pftrace.EventArg:
+			d.arg(s, r.Bytes, &e, &problem)
+		case pftrace.EventFlow, pftrace.EventFlowEnding:
+			if r.Value&pftrace.PairFlow != 0 {
+				if e.Correlation, e.Flags = event.Correlation(r.Value&pftrace.PairMask), event.Forward; r.Number == pftrace.EventFlowEnding {
+					e.Flags = event.Backward
+				}
+			}
+		}
+	}
+	if category == pftrace.Problem {
+		problem.Name = e.Name
+		d.w.Problem(problem.Problem, problem.Count, "")
+		return check(&r)
+	}
+	l := d.lanes[uuid]
+	if l == nil || r.Broken {
+		return check(&r) // a counter track
+	}
+	if typ != pftrace.TypeEnd {
+		if e.Kind, e.Track = kinds[category], l.track; e.Kind.IsWork() && e.Track.Device == nil {
+			return errBroken
+		}
+		d.w.TakeArgs(&e)
+	}
+	switch n := len(l.open) - 1; {
+	case typ == pftrace.TypeBegin:
+		l.open = append(l.open, e)
+		return nil
+	case typ == pftrace.TypeEnd && n >= 0:
+		e, l.open = l.open[n], l.open[:n]
+		e.End = at
+	}
+	if e.Kind != 0 {
+		d.w.Add(&e)
+	}
+	return nil
+}
+
+func (d *decoder) arg(s *sequence, message []byte, e *event.Event, problem *event.ProblemCount) {
+	var a event.Arg
+	var class uint64
+	for r := wire.Read(message); r.Next(); {
+		switch r.Number {
+		case pftrace.ArgKey:
+			a.Key, class = s.keys[r.Value], r.Value%pftrace.KeyClasses
+		case pftrace.ArgInt:
+			a.Type, a.Int = event.Int, int64(r.Value)
+		case pftrace.ArgFloat:
+			a.Type, a.Float = event.Float, math.Float64frombits(r.Value)
+		case pftrace.ArgText:
+			a.Type, a.Text = event.Text, string(r.Bytes)
+		case pftrace.ArgInterned:
+			a.Type, a.Text = event.Text, s.values[r.Value]
+		}
+	}
+	switch {
+	case class == pftrace.KeyArgs:
+		d.w.Args.Add(a)
+	case class == pftrace.KeyExtra:
+		d.w.Extra.Add(a)
+	case a.Key == pftrace.Correlation:
+		e.Correlation = event.Correlation(a.Int)
+	case a.Key == pftrace.Ancestor:
+		e.Ancestor = event.Correlation(a.Int)
+	case a.Key == pftrace.Failed:
+		e.Flags |= event.Failed
+	case a.Key == pftrace.ProblemCount:
+		problem.Count = a.Int
+	case a.Key == pftrace.ProblemHelp:
+		problem.Help = a.Text
+	}
+}

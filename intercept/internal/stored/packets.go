@@ -1,0 +1,180 @@
+package stored
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/internal/pftrace"
+	"github.com/kernspan/kernspan/internal/wire"
+	"github.com/kernspan/kernspan/pipeline/event"
+	"github.com/kernspan/kernspan/protos"
+)
+
+// A decoder turns packets back into events.
+type decoder struct {
+	w         *emit.Writer
+	sequences map[uint64]*sequence
+	lanes     map[uint64]*lane // by uuid
+}
+
+// A sequence is one process's packets, and the state that they share.
+type sequence struct {
+	process                         *event.Process
+	clock                           event.Time
+	categories, names, keys, values map[uint64]string
+}
+
+// A lane is one of Perfetto's tracks. Its slices nest in the order of the file.
+type lane struct {
+	track *event.Track
+	open  []event.Event // those that stand for no record have no Kind
+}
+
+func newDecoder(w *emit.Writer) *decoder {
+	return &decoder{w: w, sequences: map[uint64]*sequence{}, lanes: map[uint64]*lane{}}
+}
+
+func (d *decoder) block(packets []byte) error {
+	trace := wire.Read(packets)
+	for trace.Next() {
+		if err := d.packet(trace.Bytes); err != nil {
+			return err
+		}
+	}
+	return check(&trace)
+}
+
+func check(r *wire.Reader) error {
+	if r.Broken {
+		return errBroken
+	}
+	return nil
+}
+
+func (d *decoder) packet(message []byte) error {
+	var id, timestamp uint64
+	var trackEvent, interned []byte
+	var absolute, rare bool
+	r := wire.Read(message)
+	for r.Next() {
+		switch r.Number {
+		case pftrace.PacketSequence:
+			id = r.Value
+		case pftrace.PacketTimestamp:
+			timestamp = r.Value
+		case pftrace.PacketClock:
+			absolute = true
+		case pftrace.PacketEvent:
+			trackEvent = r.Bytes
+		case pftrace.PacketInterned:
+			interned = r.Bytes
+		case pftrace.PacketClocks, pftrace.PacketTrack:
+			rare = true
+		}
+	}
+	s := d.sequences[id]
+	if s == nil {
+		s = &sequence{process: &event.Process{Stored: true}}
+		s.clear()
+		d.sequences[id] = s
+	}
+	if rare {
+		return d.rarePacket(s, message)
+	}
+	s.intern(interned)
+	at := event.Time(timestamp)
+	if !absolute {
+		s.clock += at
+		at = s.clock
+	}
+	if r.Broken || at < 0 {
+		return errBroken
+	}
+	return d.event(s, trackEvent, at)
+}
+
+func (s *sequence) clear() {
+	s.categories, s.names, s.keys, s.values = map[uint64]string{}, map[uint64]string{}, map[uint64]string{}, map[uint64]string{}
+}
+
+func (s *sequence) intern(message []byte) {
+	for r := wire.Read(message); r.Next(); {
+		var id uint64
+		var text string
+		for entry := wire.Read(r.Bytes); entry.Next(); {
+			if entry.Number == pftrace.InternedID {
+				id = entry.Value
+			} else {
+				text = string(entry.Bytes)
+			}
+		}
+		switch r.Number {
+		case pftrace.InternedCategories:
+			s.categories[id] = text
+		case pftrace.InternedNames:
+			s.names[id] = text
+		case pftrace.InternedKeys:
+			s.keys[id] = text
+		case pftrace.InternedValues:
+			s.values[id] = text
+		}
+	}
+}
+
+// rarePacket reads the start of a sequence, or the description of a track.
+func (d *decoder) rarePacket(s *sequence, message []byte) error {
+	var packet protos.TracePacket
+	if err := proto.Unmarshal(message, &packet); err != nil {
+		return err
+	}
+	if clocks := packet.GetClockSnapshot().GetClocks(); len(clocks) > 0 {
+		s.clear()
+		s.clock = event.Time(clocks[0].GetTimestamp())
+	}
+	p, described := s.process, packet.GetTrackDescriptor()
+	if of := described.GetKernspanProcess(); of != nil {
+		p.PID, p.Name, p.Host, p.WallClock, p.Digest = of.GetPid(), of.GetName(), of.GetHost(), of.GetWallClock(), of.GetDigest()
+		if p.Rank, p.Ranked = int(of.GetRank()), of.Rank != nil; of.SavedUnixNs != nil {
+			p.Saved = time.Unix(0, of.GetSavedUnixNs())
+		}
+	}
+	if gpu := described.GetKernspanGpu(); gpu != nil {
+		device := p.Device(int(gpu.GetId()))
+		device.Name, device.Vendor = gpu.GetName(), gpu.GetVendor()
+	}
+	of := described.GetKernspanTrack()
+	if of == nil {
+		return nil
+	}
+	var track *event.Track
+	switch kind := event.TrackKind(of.GetKind()); {
+	case kind == event.Thread:
+		track = p.Thread(of.GetId())
+	case kind == event.Profiler:
+		track = p.Profiler()
+	case kind >= event.Stream && kind <= event.Waits:
+		track = p.Device(int(of.GetGpu())).Track(kind, of.GetId())
+	default:
+		return errBroken
+	}
+	track.Name, d.lanes[described.GetUuid()] = of.GetName(), &lane{track: track}
+	return nil
+}
+
+// finish deals with the slices that have no end. A range may have outlasted the
+// file; anything else was cut off.
+func (d *decoder) finish(name string) {
+	d.w.DropArgs()
+	for _, l := range d.lanes {
+		for _, e := range l.open {
+			if e.Kind == event.Range {
+				e.Flags |= event.Open
+				d.w.Add(&e)
+			} else if e.Kind != 0 {
+				d.w.Problem(emit.Damaged, 1, name+", at its end")
+			}
+		}
+	}
+}

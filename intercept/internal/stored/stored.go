@@ -1,0 +1,113 @@
+// Package stored reads kernspan's own .pftrace files back, without loss: the same
+// events give the same statistics, the same spans and the same file.
+package stored
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/klauspost/compress/zlib"
+
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/input"
+	"github.com/kernspan/kernspan/internal/pftrace"
+	"github.com/kernspan/kernspan/internal/wire"
+)
+
+// maxPacketBytes bounds a packet, packed or not. Ours hold half a megabyte and then
+// one more event.
+const maxPacketBytes = 64 << 20
+
+var errBroken = errors.New("this is not what kernspan writes")
+
+// Is reports whether head starts with the packet that gives our format's version.
+func Is(head []byte) bool { return version(head) != 0 }
+
+func version(head []byte) uint64 {
+	if trace := wire.Read(head); trace.Next() && trace.Number == pftrace.TracePacket {
+		if packet := wire.Read(trace.Bytes); packet.Next() && packet.Number == pftrace.PacketVersion {
+			return packet.Value
+		}
+	}
+	return 0
+}
+
+// Read reads a trace. Of one that is cut short or damaged, it keeps the blocks
+// before the damage.
+func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
+	if v := version(f.Head); v > pftrace.Version {
+		return fmt.Errorf("a newer kernspan wrote this, in format %d, and this one reads up to %d; upgrade it", v, pftrace.Version)
+	}
+	content, err := f.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	file, d := blocks{r: bufio.NewReader(content)}, newDecoder(w)
+	for offset := file.offset; ; offset = file.offset {
+		block, err := file.next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil {
+			err = d.block(block)
+		}
+		if err != nil {
+			w.Problem(emit.Damaged, 1, fmt.Sprintf("%s, byte %d", f.Name, offset))
+			break
+		}
+		if err := w.Flush(); err != nil {
+			return err
+		}
+	}
+	d.finish(f.Name)
+	return nil
+}
+
+// blocks reads the file's outer packets.
+type blocks struct {
+	r        *bufio.Reader
+	offset   int64
+	packet   []byte
+	unpacked bytes.Buffer
+	zlib     io.ReadCloser
+}
+
+// next returns the packets that the next outer packet holds.
+func (b *blocks) next() ([]byte, error) {
+	tag, err := b.r.ReadByte()
+	if err != nil {
+		return nil, err
+	}
+	size, err := binary.ReadUvarint(b.r)
+	if err != nil || tag != pftrace.TracePacket<<3|2 || size > maxPacketBytes {
+		return nil, errBroken
+	}
+	b.packet = slices.Grow(b.packet[:0], int(size))[:size]
+	if _, err := io.ReadFull(b.r, b.packet); err != nil {
+		return nil, errBroken
+	}
+	b.offset += int64(len(wire.Head(nil, pftrace.TracePacket, int(size)))) + int64(size)
+	packet := wire.Read(b.packet)
+	if !packet.Next() || packet.Number != pftrace.PacketCompressed {
+		return nil, nil // the version
+	}
+	if b.zlib == nil {
+		b.zlib, err = zlib.NewReader(bytes.NewReader(packet.Bytes))
+	} else {
+		err = b.zlib.(zlib.Resetter).Reset(bytes.NewReader(packet.Bytes), nil)
+	}
+	if b.unpacked.Reset(); err == nil {
+		_, err = b.unpacked.ReadFrom(io.LimitReader(b.zlib, maxPacketBytes))
+	}
+	if err != nil {
+		return nil, errBroken
+	}
+	return b.unpacked.Bytes(), nil
+}

@@ -1,0 +1,147 @@
+package stored_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zlib"
+
+	"github.com/kernspan/kernspan/exporters/otlp"
+	"github.com/kernspan/kernspan/exporters/perfetto"
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/input"
+	"github.com/kernspan/kernspan/intercept/internal/readertest"
+	"github.com/kernspan/kernspan/intercept/internal/stored"
+	"github.com/kernspan/kernspan/internal/pftrace"
+	"github.com/kernspan/kernspan/internal/stats"
+	"github.com/kernspan/kernspan/internal/tracetest"
+	"github.com/kernspan/kernspan/internal/wire"
+	"github.com/kernspan/kernspan/pipeline"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+type source struct{ *input.File }
+
+func (s source) Read(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) error {
+	w := emit.NewWriter(ctx, out, problems)
+	if err := stored.Read(ctx, s.File, w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+type outputs struct {
+	pftrace, spans bytes.Buffer
+	stats          stats.Stats
+}
+
+func run(t *testing.T, config pipeline.Config) (*outputs, error) {
+	t.Helper()
+	o := new(outputs)
+	config.Exporters = []pipeline.Exporter{perfetto.NewExporter(&o.pftrace), otlp.NewExporter(otlp.NewFile(&o.spans), otlp.Config{Detail: otlp.All}), &o.stats}
+	_, err := pipeline.Run(t.Context(), config)
+	return o, err
+}
+
+func convert(t *testing.T, from pipeline.Source) *outputs {
+	t.Helper()
+	o, err := run(t, pipeline.Config{Sources: []pipeline.Source{from}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return o
+}
+
+func file(t *testing.T, content []byte) source {
+	t.Helper()
+	return source{readertest.File(t, "x.pftrace", string(content))}
+}
+
+func TestNothingIsLost(t *testing.T) {
+	for seed := range uint64(50) {
+		first := convert(t, tracetest.Random(seed, 400))
+		second := convert(t, file(t, first.pftrace.Bytes()))
+		if !bytes.Equal(first.pftrace.Bytes(), second.pftrace.Bytes()) || !bytes.Equal(first.spans.Bytes(), second.spans.Bytes()) {
+			t.Errorf("seed %d: the outputs differ", seed)
+		}
+	}
+}
+
+func TestLiveTraceReadsBack(t *testing.T) {
+	for seed := range uint64(30) {
+		records := tracetest.Random(seed, 400)
+		live, err := run(t, pipeline.Config{Live: tracetest.Live{Records: records}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, want := convert(t, file(t, live.pftrace.Bytes())).stats, convert(t, records).stats
+		if got.Problems, want.Problems = nil, nil; fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Errorf("seed %d:\ngot  %v\nwant %v", seed, got, want)
+		}
+	}
+}
+
+// Each format that a release wrote has a file here, which must stay as it is.
+func TestEveryVersionStaysReadable(t *testing.T) {
+	for version := 1; version <= pftrace.Version; version++ {
+		f := readertest.Look(t, fmt.Sprintf("testdata/version%d.pftrace", version))
+		got, err := readertest.Read(t.Context(), func(w *emit.Writer) error { return stored.Read(t.Context(), f, w) })
+		want, readErr := os.ReadFile(fmt.Sprintf("testdata/version%d.txt", version))
+		if err != nil || readErr != nil || got.String() != string(want) {
+			t.Errorf("version %d: %v, %v:\n%s", version, err, readErr, got)
+		}
+	}
+}
+
+func header(version uint64) []byte {
+	return wire.Bytes(nil, pftrace.TracePacket, wire.Varint(nil, pftrace.PacketVersion, version))
+}
+
+func TestNewerVersionIsRefused(t *testing.T) {
+	_, err := run(t, pipeline.Config{Sources: []pipeline.Source{file(t, header(pftrace.Version+1))}})
+	if err == nil || !strings.Contains(err.Error(), "upgrade") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCutFileKeepsWholeBlocks(t *testing.T) {
+	whole := convert(t, tracetest.Random(1, 30_000))
+	got := convert(t, file(t, whole.pftrace.Bytes()[:whole.pftrace.Len()*3/4])).stats
+	if got.Kernels < whole.stats.Kernels/3 || got.Kernels >= whole.stats.Kernels || got.Problems["damaged_records"] == 0 {
+		t.Errorf("%d of %d kernels, and the problems %v", got.Kernels, whole.stats.Kernels, got.Problems)
+	}
+}
+
+// FuzzRead changes the packets inside a block, which its checksum would protect.
+func FuzzRead(f *testing.F) {
+	sample, err := os.ReadFile("testdata/version1.pftrace")
+	if err != nil {
+		f.Fatal(err)
+	}
+	trace := wire.Read(sample[len(header(1)):])
+	trace.Next()
+	packet := wire.Read(trace.Bytes)
+	packet.Next()
+	var seed bytes.Buffer
+	if r, err := zlib.NewReader(bytes.NewReader(packet.Bytes)); err != nil {
+		f.Fatal(err)
+	} else if _, err := seed.ReadFrom(r); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(seed.Bytes())
+	f.Fuzz(func(t *testing.T, packets []byte) {
+		var packed bytes.Buffer
+		w := zlib.NewWriter(&packed)
+		if _, err := w.Write(packets); err != nil || w.Close() != nil {
+			t.Fatal(err)
+		}
+		content := wire.Bytes(header(1), pftrace.TracePacket, wire.Bytes(nil, pftrace.PacketCompressed, packed.Bytes()))
+		if _, err := run(t, pipeline.Config{Sources: []pipeline.Source{file(t, content)}}); err != nil && !strings.Contains(err.Error(), "out of range") {
+			t.Error(err)
+		}
+	})
+}

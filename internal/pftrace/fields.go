@@ -1,0 +1,86 @@
+// Package pftrace holds what the writer and the reader of kernspan's .pftrace files
+// agree on. docs/perfetto.md describes the format.
+package pftrace
+
+// Version is the format that this release writes. Every earlier one must stay
+// readable.
+const Version = 1
+
+// The fields of protos/perfetto.proto that the hot paths handle by hand. Tests read
+// every output back through the generated types.
+const (
+	TracePacket = 1
+
+	PacketClocks     = 6
+	PacketTimestamp  = 8
+	PacketSequence   = 10
+	PacketEvent      = 11
+	PacketInterned   = 12
+	PacketFlags      = 13
+	PacketCompressed = 50
+	PacketClock      = 58
+	PacketTrack      = 60
+	PacketVersion    = 9900
+
+	EventCategory   = 3
+	EventArg        = 4
+	EventType       = 9
+	EventName       = 10
+	EventTrack      = 11
+	EventValue      = 44
+	EventFlow       = 47
+	EventFlowEnding = 48
+
+	ArgKey      = 1
+	ArgInt      = 4
+	ArgFloat    = 5
+	ArgText     = 6
+	ArgInterned = 17
+
+	InternedCategories = 1
+	InternedNames      = 2
+	InternedKeys       = 3
+	InternedValues     = 29
+	InternedID         = 1
+	InternedText       = 2
+
+	TypeBegin   = 1
+	TypeEnd     = 2
+	TypeInstant = 3
+	TypeCounter = 4
+
+	FlagCleared    = 1
+	FlagNeedsState = 2
+
+	ClockBoottime = 6  // the trace's own clock
+	ClockDelta    = 64 // private to a sequence
+)
+
+// The id of an argument's key, modulo KeyClasses, says where the argument belongs.
+const (
+	KeyDerived = iota // in a field of the event, or nowhere: it is there for the viewer
+	KeyArgs
+	KeyExtra
+	KeyClasses
+)
+
+// The derived arguments that stand for fields of an event.
+const (
+	Correlation = "correlation"
+	Ancestor    = "ancestor"
+	Failed      = "failed"
+)
+
+// A problem counter is an instant in this category, with these arguments.
+const (
+	Problem      = "problem"
+	ProblemCount = "count"
+	ProblemHelp  = "help"
+)
+
+// The flow between two operators has the bit PairFlow, and their correlation id
+// under PairMask.
+const (
+	PairFlow = 1 << 62
+	PairMask = 1<<40 - 1
+)

@@ -1,0 +1,172 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// A pass is the hardware counters of one run of a program. A GPU has few counter
+// registers, so profilers run the program again for each set. The runs' clocks have
+// nothing in common: one run gives the timeline, and the others only their values.
+type pass struct {
+	own        *event.Process // if it has kernels, they are these very dispatches
+	left       int64
+	byDispatch map[int64]*event.Event
+	byName     map[string][]*event.Event // in order of dispatch
+	byFunction map[string][]*event.Event // those whose name no kernel has in full
+}
+
+// holdCounters keeps a Counters event. These are few and wide, and never spill.
+func (o *order) holdCounters(h *held, e *event.Event) error {
+	h.counters = append(h.counters, new(*e))
+	if o.counterBytes += int64(len(e.Extra)) + 256; o.counterBytes > max(o.budget, defaultMemory) {
+		return fmt.Errorf("the hardware counters take more than %s of memory; allow more", human.Bytes(o.counterBytes))
+	}
+	return nil
+}
+
+// planPasses decides which processes give the timeline, and which only counters.
+func (o *order) planPasses(ctx context.Context) error {
+	slices.SortStableFunc(o.processes, func(a, b *held) int { return cmp.Compare(a.process.Pass, b.process.Pass) })
+	for _, h := range o.processes {
+		slices.SortFunc(h.counters, func(e, f *event.Event) int {
+			return cmp.Or(cmp.Compare(dispatchID(e), dispatchID(f)), cmp.Compare(e.Start, f.Start), cmp.Compare(e.Extra, f.Extra))
+		})
+	}
+	if !slices.ContainsFunc(o.processes, hasKernels) {
+		if err := o.promote(ctx); err != nil {
+			return err
+		}
+	}
+	first := slices.IndexFunc(o.processes, hasKernels)
+	if first < 0 {
+		return nil
+	}
+	timeline := o.processes[first].process.Pass
+	o.processes = slices.DeleteFunc(o.processes, func(h *held) bool {
+		repeat := h.process.Pass > timeline
+		if len(h.counters) > 0 {
+			o.passes = append(o.passes, o.newPass(h, hasKernels(h) && !repeat))
+		}
+		if repeat {
+			o.total -= h.events
+			o.problems.Add(repeatedPasses, h.events, "")
+		}
+		return repeat || h.events == 0
+	})
+	return nil
+}
+
+func hasKernels(h *held) bool { return h.kernels > 0 }
+
+// promote makes kernels of the first pass's dispatches. Processes that count the
+// same things are ranks of that pass, and not further passes.
+func (o *order) promote(ctx context.Context) error {
+	var first []string
+	for _, h := range o.processes {
+		if len(h.counters) == 0 {
+			continue
+		}
+		var keys []string
+		for a := range h.counters[0].Extra.All() {
+			keys = append(keys, a.Key)
+		}
+		if first != nil && !slices.Equal(keys, first) {
+			continue
+		}
+		kernels := make([]event.Event, len(h.counters))
+		for i, e := range h.counters {
+			kernels[i] = *e
+			kernels[i].Kind = event.Kernel
+		}
+		first, h.counters = keys, nil
+		o.problems.Add(counterTimeline, int64(len(kernels)), "")
+		if err := o.add(ctx, kernels); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *order) newPass(h *held, own bool) *pass {
+	p := &pass{
+		left: int64(len(h.counters)), byDispatch: map[int64]*event.Event{},
+		byName: map[string][]*event.Event{}, byFunction: map[string][]*event.Event{},
+	}
+	if own {
+		p.own = h.process
+	}
+	for _, e := range h.counters {
+		if p.byDispatch[dispatchID(e)] = e; o.kernelNames[e.Name] {
+			p.byName[e.Name] = append(p.byName[e.Name], e)
+		} else {
+			p.byFunction[function(e.Name)] = append(p.byFunction[function(e.Name)], e)
+		}
+	}
+	return p
+}
+
+func dispatchID(e *event.Event) int64 {
+	id, _ := e.Extra.Get(event.ArgDispatch)
+	return id.Int
+}
+
+// function returns what tools agree on in a kernel's name.
+func function(name string) string {
+	name, _, _ = strings.Cut(human.KernelName(name), "<")
+	return strings.TrimSuffix(strings.TrimSuffix(name, " [clone .kd]"), ".kd")
+}
+
+// take returns the pass's record of a kernel, or nil. Kernels come in order of time.
+func (p *pass) take(kernel *event.Event) *event.Event {
+	switch id := dispatchID(kernel); {
+	case p.own != nil && p.own != kernel.Track.Process:
+		return nil
+	case p.own != nil && id != 0:
+		e := p.byDispatch[id]
+		delete(p.byDispatch, id)
+		return e
+	}
+	queues, key := p.byName, kernel.Name
+	if _, inFull := queues[key]; !inFull && len(p.byFunction) > 0 {
+		queues, key = p.byFunction, function(key)
+	}
+	queue := queues[key]
+	if len(queue) == 0 {
+		return nil
+	}
+	queues[key] = queue[1:]
+	return queue[0]
+}
+
+// addCounters gives a kernel what the passes know of it. Where several measured the
+// same thing, the first counts.
+func (o *order) addCounters(kernel *event.Event) {
+	var has map[string]bool
+	var more event.ArgsBuilder
+	for _, p := range o.passes {
+		e := p.take(kernel)
+		if e == nil {
+			continue
+		}
+		if p.left--; has == nil {
+			has = map[string]bool{event.ArgDispatch: true}
+			for a := range kernel.AllArgs() {
+				has[a.Key] = true
+			}
+		}
+		for a := range e.AllArgs() {
+			if !has[a.Key] {
+				has[a.Key] = true
+				more.Add(a)
+			}
+		}
+	}
+	kernel.Extra += event.Args(more)
+}
