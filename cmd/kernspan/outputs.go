@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kernspan/kernspan/exporters/otlp"
+	"github.com/kernspan/kernspan/exporters/parquet"
 	"github.com/kernspan/kernspan/exporters/perfetto"
 	"github.com/kernspan/kernspan/internal/atomicfile"
 	"github.com/kernspan/kernspan/internal/human"
@@ -20,11 +21,12 @@ import (
 const (
 	perfettoExt = ".pftrace"
 	spansExt    = ".jsonl"
+	parquetExt  = ".parquet"
 )
 
 func outputFlags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
-		&cli.StringSliceFlag{Name: "output", Aliases: []string{"o"}, KeepSpace: true, Usage: "write `FILE`: .pftrace for Perfetto, .jsonl for OTLP/JSON lines"},
+		&cli.StringSliceFlag{Name: "output", Aliases: []string{"o"}, KeepSpace: true, Usage: "write `FILE`: .pftrace for Perfetto, .jsonl for OTLP/JSON lines, .parquet for SQL"},
 	}, spanFlags(), sendFlags())
 }
 
@@ -53,8 +55,11 @@ func planOutputs(c *cli.Context, stem string) (o *outputs, err error) {
 		o.paths = []string{stem + perfettoExt}
 	}
 	for i, path := range o.paths {
-		if ext := extension(path); ext != perfettoExt && ext != spansExt {
-			return nil, usagef("cannot tell the format of the output %s: end its name in %s or %s", path, perfettoExt, spansExt)
+		if ext := extension(path); ext != perfettoExt && ext != spansExt && ext != parquetExt {
+			return nil, usagef("cannot tell the format of the output %s: end its name in %s, %s or %s", path, perfettoExt, spansExt, parquetExt)
+		}
+		if extension(path) == parquetExt && c.Command.Name == "record" {
+			return nil, usagef("a Parquet file is unreadable until it is complete: record to a %s and convert that", perfettoExt)
 		}
 		if slices.ContainsFunc(o.paths[:i], func(other string) bool { return filepath.Clean(other) == filepath.Clean(path) }) {
 			return nil, usagef("the output %s is named twice", path)
@@ -89,9 +94,12 @@ func (o *outputs) open(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
-		if o.files = append(o.files, f); extension(path) == spansExt {
+		switch o.files = append(o.files, f); extension(path) {
+		case spansExt:
 			o.exporters = append(o.exporters, otlp.NewExporter(otlp.NewFile(f), o.spans))
-		} else {
+		case parquetExt:
+			o.exporters = append(o.exporters, parquet.NewExporter(f))
+		default:
 			o.exporters = append(o.exporters, perfetto.NewExporter(f))
 		}
 	}

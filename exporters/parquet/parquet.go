@@ -1,0 +1,149 @@
+// Package parquet writes a trace as one Parquet table, a row for each event.
+//
+// A row names its process, its launch, its operator and its ranges, so that the
+// usual questions need no join. docs/clusters.md defines the columns. The same
+// trace gives the same bytes.
+package parquet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/zstd"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// The keys of the file's metadata.
+const (
+	versionKey  = "kernspan.schema_version"
+	problemsKey = "kernspan.problems"
+)
+
+const (
+	// A row group is held in memory until it is complete. It ends at either bound.
+	// The writer needs a few times groupBytes, as its dictionaries grow by doubling.
+	groupRows  = 1 << 17
+	groupBytes = 8 << 20
+
+	pageBytes = 64 << 10 // buffered for each column
+	chunkRows = 64       // handed to the writer at once
+)
+
+// An Exporter writes a .parquet file. It is a pipeline.Exporter.
+type Exporter struct {
+	w io.Writer
+}
+
+// NewExporter returns an Exporter that writes to w.
+func NewExporter(w io.Writer) *Exporter { return &Exporter{w} }
+
+// Export writes the whole trace. The file cannot be read until it returns, because
+// Parquet's index comes last.
+func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
+	t := newTable(x.w, trace)
+	for b := range batches {
+		if err := t.add(b); err != nil {
+			return fmt.Errorf("write Parquet rows: %w", err)
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if err := t.close(&trace.Problems); err != nil {
+		return fmt.Errorf("finish the Parquet file: %w", err)
+	}
+	return nil
+}
+
+// A table is the file being written.
+type table struct {
+	w         *parquet.Writer
+	processes map[*event.Process]*process
+	row       rowBuilder
+	chunk     []parquet.Row
+	rows      int // in this row group
+}
+
+type process struct {
+	*event.Process
+	index int
+	open  map[event.ID]bool // ranges that wait for their end
+}
+
+func newTable(w io.Writer, trace *event.Trace) *table {
+	t := &table{
+		w: parquet.NewWriter(w, schema, parquet.Compression(&zstd.Codec{Concurrency: 1}),
+			parquet.PageBufferSize(pageBytes), parquet.KeyValueMetadata(versionKey, schemaVersion)),
+		processes: map[*event.Process]*process{},
+		chunk:     make([]parquet.Row, 0, chunkRows),
+	}
+	if !trace.Live { // number even those that a filter leaves empty
+		for _, p := range trace.Processes {
+			t.process(p)
+		}
+	}
+	return t
+}
+
+func (t *table) process(p *event.Process) *process {
+	if t.processes[p] == nil {
+		t.processes[p] = &process{Process: p, index: len(t.processes), open: map[event.ID]bool{}}
+	}
+	return t.processes[p]
+}
+
+func (t *table) add(b *event.Batch) error {
+	p := t.process(b.Process)
+	for i := range b.Events {
+		e := &b.Events[i]
+		switch {
+		case e.Kind == event.Range && e.Flags&event.Open != 0:
+			p.open[e.ID] = true
+			continue
+		case e.Kind == event.RangeDone && p.open[e.Parent.ID]:
+			e = e.Parent
+			delete(p.open, e.ID)
+		case e.Kind == event.RangeDone, e.Kind == event.CallDone:
+			continue
+		}
+		n := len(t.chunk)
+		t.chunk = t.chunk[:n+1]
+		t.chunk[n] = t.row.build(t.chunk[n][:0], p, e)
+		if len(t.chunk) == chunkRows || t.row.bytes >= groupBytes {
+			if err := t.writeChunk(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *table) writeChunk() error {
+	n, err := t.w.WriteRows(t.chunk)
+	if t.chunk, t.rows = t.chunk[:0], t.rows+n; err != nil || t.rows < groupRows && t.row.bytes < groupBytes {
+		return err
+	}
+	t.rows, t.row.meter = 0, meter{}
+	return t.w.Flush()
+}
+
+func (t *table) close(problems *event.Problems) error {
+	if err := t.writeChunk(); err != nil {
+		return err
+	}
+	counts := map[string]int64{}
+	for _, p := range problems.List() {
+		counts[p.Name] = p.Count
+	}
+	text, err := json.Marshal(counts)
+	if err != nil {
+		return err
+	}
+	t.w.SetKeyValueMetadata(problemsKey, string(text))
+	return t.w.Close()
+}
