@@ -28,7 +28,7 @@ const (
 	// A row group is held in memory until it is complete. It ends at either bound.
 	// The writer needs a few times groupBytes, as its dictionaries grow by doubling.
 	groupRows  = 1 << 17
-	groupBytes = 8 << 20
+	groupBytes = 6 << 20
 
 	pageBytes = 64 << 10 // buffered for each column
 	chunkRows = 64       // handed to the writer at once
@@ -62,7 +62,7 @@ func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.
 
 // A table is the file being written.
 type table struct {
-	w         *parquet.Writer
+	w         *parquet.GenericWriter[row]
 	processes map[*event.Process]*process
 	row       rowBuilder
 	chunk     []parquet.Row
@@ -77,7 +77,7 @@ type process struct {
 
 func newTable(w io.Writer, trace *event.Trace) *table {
 	t := &table{
-		w: parquet.NewWriter(w, schema, parquet.Compression(&zstd.Codec{Concurrency: 1}),
+		w: parquet.NewGenericWriter[row](w, schema, parquet.Compression(&zstd.Codec{Concurrency: 1}),
 			parquet.PageBufferSize(pageBytes), parquet.KeyValueMetadata(versionKey, schemaVersion)),
 		processes: map[*event.Process]*process{},
 		chunk:     make([]parquet.Row, 0, chunkRows),
