@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,8 @@ const defaultMemory = 256 << 20
 // jobFlags are the flags of every command that reads traces.
 func jobFlags() []cli.Flag {
 	return append(filterFlags(),
+		&cli.BoolFlag{Name: "strict", DisableDefaultText: true, Usage: "exit with 3 if any record was damaged, and so repaired or left out"},
+		alignFlag(),
 		&cli.GenericFlag{Name: "memory", Value: new(size(defaultMemory)), Usage: "keep to about `SIZE` of memory, sorting larger traces through a temporary file"},
 	)
 }
@@ -31,6 +34,7 @@ type job struct {
 	inputs  *intercept.Files
 	filter  pipeline.Filter
 	memory  int64
+	align   bool
 	started time.Time
 	verb    string // for what was done to the counts
 	stats   stats.Stats
@@ -49,6 +53,9 @@ func newJob(c *cli.Context) (*job, error) {
 	if j.filter != (pipeline.Filter{}) {
 		j.verb = "kept"
 	}
+	if j.align, err = wantsAligning(c); err != nil {
+		return nil, err
+	}
 	j.inputs, err = intercept.Open(c.Context, c.Args().Slice()...)
 	return j, err
 }
@@ -62,11 +69,16 @@ func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) (err erro
 		debug.SetMemoryLimit(heapLimit(j.memory))
 		debug.SetGCPercent(-1) // nearly all is live, so collecting below the limit is wasted
 	}
+	shift, err := j.alignClocks(ctx)
+	if err != nil {
+		return err
+	}
 	bar := startProgress(j.inputs)
 	j.trace, err = pipeline.Run(ctx, pipeline.Config{
 		Sources:   []pipeline.Source{j.inputs},
 		Exporters: append(exporters, &j.stats),
 		Filter:    j.filter,
+		Shift:     shift,
 		Memory:    max(j.memory*5/8, 1), // the rest is for buffers and garbage
 		Progress:  bar.written,
 	})
@@ -87,6 +99,22 @@ func (j *job) warn() {
 	if j.filter != (pipeline.Filter{}) && j.stats.Linkable()+j.stats.Graphs == 0 {
 		say("warning: the filters leave no GPU work; the trace lasts %s, and kernspan stats lists its kernels", human.Nanos(int64(j.trace.End-j.trace.Start)))
 	}
+}
+
+// harmless reports whether a problem is one that whole files have, and that loses
+// no record: a capture has to start and stop somewhere.
+func harmless(p event.ProblemCount) bool {
+	return strings.HasPrefix(p.Name, "unlinked_") ||
+		slices.Contains([]string{"work_before_launch", "mixed_clocks", "counter_timeline", "repeated_passes", "unsupported_records"}, p.Name)
+}
+
+// check applies --strict, after the outputs have been written.
+func (j *job) check(c *cli.Context) error {
+	if i := slices.IndexFunc(j.trace.Problems.List(), func(p event.ProblemCount) bool { return !harmless(p) }); i >= 0 && c.Bool("strict") {
+		say("--strict: the input has %s", j.trace.Problems.List()[i].Name)
+		return exitCode(exitCheckFailed)
+	}
+	return nil
 }
 
 func describe(p event.ProblemCount) string {

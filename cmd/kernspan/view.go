@@ -57,7 +57,7 @@ func (v viewed) Close() {
 }
 
 func openForView(c *cli.Context) (viewed, error) {
-	if name := c.Args().First(); c.NArg() == 1 && (extension(name) == perfettoExt || extension(name) == ".perfetto-trace") {
+	if name := c.Args().First(); c.NArg() == 1 && !c.Bool("align") && (extension(name) == perfettoExt || extension(name) == ".perfetto-trace") {
 		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
 			f, err := os.Open(name)
 			return viewed{File: f}, err
