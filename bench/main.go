@@ -16,13 +16,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/kernspan/kernspan/bench/internal/measure"
 )
 
 // baseline prints the seconds in json.load alone: not Python's start, nor its exit.
@@ -56,46 +56,29 @@ func main() {
 	}
 }
 
-// A sample is one run of a command.
-type sample struct {
-	seconds float64
-	peakMiB int64
-	stdout  string
-}
-
-func run(name string, args ...string) (sample, error) {
-	var stdout, stderr strings.Builder
-	command := exec.Command(name, args...)
-	command.Stdout, command.Stderr = &stdout, &stderr
-	start := time.Now()
-	if err := command.Run(); err != nil {
-		return sample{}, fmt.Errorf("%s: %w\n%s", name, err, stderr.String())
-	}
-	return sample{time.Since(start).Seconds(), command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10, stdout.String()}, nil
-}
-
 func bench(dir, input string, rounds int) error {
-	kernspan, output := filepath.Join(dir, "kernspan"), filepath.Join(dir, "out.pftrace")
-	if _, err := run("go", "build", "-o", kernspan, "github.com/kernspan/kernspan/cmd/kernspan"); err != nil {
+	output := filepath.Join(dir, "out.pftrace")
+	kernspan, err := measure.Build(dir)
+	if err != nil {
 		return err
 	}
 	if packed := input; strings.HasSuffix(packed, ".xz") {
 		input = filepath.Join(dir, "trace.json")
-		if _, err := run("sh", "-c", `xz -dc "$0" >"$1"`, packed, input); err != nil {
+		if _, err := measure.Run("sh", "-c", `xz -dc "$0" >"$1"`, packed, input); err != nil {
 			return err
 		}
 	}
 
-	var python, ours []sample
+	var python, ours []measure.Sample
 	for range rounds {
-		p, err := run("python3", "-c", baseline, input)
+		p, err := measure.Run("python3", "-c", baseline, input)
 		if err != nil {
 			return err
 		}
-		if p.seconds, err = strconv.ParseFloat(strings.TrimSpace(p.stdout), 64); err != nil {
+		if p.Seconds, err = strconv.ParseFloat(strings.TrimSpace(p.Stdout), 64); err != nil {
 			return err
 		}
-		k, err := run(kernspan, "convert", input, "-o", output)
+		k, err := measure.Run(kernspan, "convert", input, "-o", output)
 		if err != nil {
 			return err
 		}
@@ -115,20 +98,20 @@ func bench(dir, input string, rounds int) error {
 		time.Sleep(slowEndpoint)
 	}))
 	defer endpoint.Close()
-	sent, err := run(kernspan, "convert", input, "--otlp-endpoint", endpoint.URL, "--otlp-protocol", "http/protobuf")
+	sent, err := measure.Run(kernspan, "convert", input, "--otlp-endpoint", endpoint.URL, "--otlp-protocol", "http/protobuf")
 	if err == nil {
-		report("send to a slow endpoint", []sample{sent})
+		report("send to a slow endpoint", []measure.Sample{sent})
 	}
 	return err
 }
 
 // report prints the median time with its range and the highest peak, and returns
 // the median.
-func report(what string, samples []sample) float64 {
+func report(what string, samples []measure.Sample) float64 {
 	var seconds []float64
 	var peak int64
 	for _, s := range samples {
-		seconds, peak = append(seconds, s.seconds), max(peak, s.peakMiB)
+		seconds, peak = append(seconds, s.Seconds), max(peak, s.PeakMiB)
 	}
 	slices.Sort(seconds)
 	median := seconds[len(seconds)/2]

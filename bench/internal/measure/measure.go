@@ -1,0 +1,40 @@
+//go:build linux
+
+// Package measure runs commands for the benchmarks.
+package measure
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A Sample is one run of a command.
+type Sample struct {
+	Seconds float64
+	PeakMiB int64 // resident
+	Stdout  string
+}
+
+// Run runs a command to its end. Linux starts its peak at the caller's, so the
+// caller must stay small.
+func Run(name string, args ...string) (Sample, error) {
+	var stdout, stderr strings.Builder
+	command := exec.Command(name, args...)
+	command.Stdout, command.Stderr = &stdout, &stderr
+	start := time.Now()
+	if err := command.Run(); err != nil {
+		return Sample{}, fmt.Errorf("%s: %w\n%s", name, err, stderr.String())
+	}
+	return Sample{time.Since(start).Seconds(), command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10, stdout.String()}, nil
+}
+
+// Build builds kernspan from this checkout into dir, and returns its path.
+func Build(dir string) (string, error) {
+	kernspan := filepath.Join(dir, "kernspan")
+	_, err := Run("go", "build", "-o", kernspan, "github.com/kernspan/kernspan/cmd/kernspan")
+	return kernspan, err
+}
