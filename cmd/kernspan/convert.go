@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,7 +48,7 @@ func convert(c *cli.Context) error {
 	if c.Err() == nil && len(outcomes) > 0 {
 		j.conclude(outcomes...)
 	}
-	return err
+	return cmp.Or(err, j.check(c))
 }
 
 // traceName returns an input's name without its folder and its extensions.

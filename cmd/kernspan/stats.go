@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -31,10 +32,10 @@ func printStats(c *cli.Context) error {
 	}
 	if !c.Bool("json") {
 		_, err := fmt.Print(j.stats.Text(int(min(c.Uint("top"), 1<<30))))
-		return err
+		return cmp.Or(err, j.check(c))
 	}
 	out := json.NewEncoder(os.Stdout)
 	out.SetIndent("", "  ")
 	out.SetEscapeHTML(false)
-	return out.Encode(&j.stats)
+	return cmp.Or(out.Encode(&j.stats), j.check(c))
 }
