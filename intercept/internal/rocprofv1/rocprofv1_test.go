@@ -1,0 +1,124 @@
+package rocprofv1
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/readertest"
+	"github.com/kernspan/kernspan/intercept/internal/sqlite"
+	"github.com/kernspan/kernspan/internal/tracetest"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+func read(t *testing.T, path string) *readertest.Result {
+	t.Helper()
+	f := readertest.Look(t, path)
+	got, err := readertest.Read(t.Context(), func(w *emit.Writer) error {
+		db, err := sqlite.Open(t.Context(), f)
+		if err != nil {
+			return err
+		}
+		if !Is(db) {
+			return errors.Join(errors.New("not recognised"), db.Close())
+		}
+		return errors.Join(Read(t.Context(), db, f, w), db.Close())
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return got
+}
+
+func check(t *testing.T, script, want string) *readertest.Result {
+	t.Helper()
+	got := read(t, tracetest.SQLite(t, script))
+	if want = strings.TrimSpace(strings.ReplaceAll(want, "\t", "")); strings.TrimSpace(got.String()) != want {
+		t.Errorf("got\n%vwant\n%s", got, want)
+	}
+	return got
+}
+
+func TestReferences(t *testing.T) {
+	type call struct {
+		process *event.Process
+		id      event.Correlation
+	}
+	for _, ref := range tracetest.References(t) {
+		if ref.Format != "rocprof-v1" {
+			continue
+		}
+		events := read(t, ref.Paths(t)[0]).Events
+		calls, byName, got := map[call]bool{}, map[string]int64{}, map[string]int64{}
+		for _, e := range events {
+			if e.Kind == event.Call && e.Correlation != 0 {
+				calls[call{e.Track.Process, e.Correlation}] = true
+			}
+		}
+		for _, e := range events {
+			if e.Kind.IsWork() && calls[call{e.Track.Process, e.Correlation}] {
+				got["linked"]++
+			}
+			if e.Kind == event.Kernel {
+				got["kernels"]++
+				got["kernel_ns"] += int64(e.Duration())
+				byName[e.Name] += int64(e.Duration())
+			}
+		}
+		if got["top_kernel_ns"] = slices.Max(slices.Collect(maps.Values(byName))); !maps.Equal(got, ref.Want) {
+			t.Errorf("%s: got %v, want %v", ref.Input, got, ref.Want)
+		}
+	}
+}
+
+func TestLanes(t *testing.T) {
+	got := check(t, `
+		CREATE TABLE HIP (BeginNs, EndNs, pid, tid, Name, args, "Index");
+		INSERT INTO HIP VALUES (1, 2, 2, 7, 'hipMemset', '( dst(0x1) sizeBytes(64))', 1),
+			(2, 3, 2, 7, 'hipModuleLaunchKernel', '( gridDimX(4) gridDimY(2) gridDimZ(1) blockDimX(8) blockDimY(1) blockDimZ(1))', 2);
+		CREATE TABLE HSA (BeginNs, EndNs, pid, tid, Name, "Index"); INSERT INTO HSA VALUES (3, 4, 3, 7, 'hsa_init', 1);
+		CREATE TABLE rocTX (BeginNs, EndNs, pid, tid, Name, "Index"); INSERT INTO rocTX VALUES (4, 5, 0, 7, '"go"', 0), (5, 9, 0, 7, '"step"', 1);
+		CREATE TABLE OPS (BeginNs, EndNs, "dev-id", "queue-id", Name, pid, "Index", "proc-id");
+		INSERT INTO OPS VALUES (11, 12, 1, 0, 'FillBuffer', 6, 1, 7), (12, 13, 1, 0, 'gemm', 6, 2, 7),
+			(13, 13, 1, 0, 'Unknown command type', 6, 3, 7), (0, 0, 1, 0, 'gemm', 6, 4, 7);
+		CREATE TABLE COPY (BeginNs, EndNs, Name, pid, "Index"); INSERT INTO COPY VALUES (14, 15, 'async-copy', 1, 1)`, `
+		api "hipMemset" 1..2 thread 7 id=1
+		api "hipModuleLaunchKernel" 2..3 thread 7 id=2
+		api "hsa_init" 3..4 thread 7
+		mark "go" 4..4 thread 7
+		range "step" 5..9 thread 7
+		memset "Memset" 11..12 gpu1/queue 0 id=1 bytes=64
+		kernel "gemm" 12..13 gpu1/queue 0 id=2 grid=[4, 2, 1] block=[8, 1, 1]
+		sync "Barrier" 13..13 gpu1/queue 0 id=3
+		copy "Memcpy" 14..15 gpu0/copies
+		problem untimed_records=1`)
+	for _, e := range got.Events {
+		if pid := e.Track.Process.PID; pid != 7 {
+			t.Errorf("%s is in process %d, want 7", e.Name, pid)
+		}
+	}
+}
+
+func TestDispatches(t *testing.T) {
+	const dispatches = `
+		CREATE TABLE KERN ("Index", KernelName, "gpu-id", "queue-id", pid, grd, obj, SQ_WAVES, BeginNs, EndNs);
+		INSERT INTO KERN VALUES (0, '"gemm() [clone .kd]"', 1, 2, 7, 256, '0x1', 4, 1, 2);`
+	check(t, dispatches, `kernel "gemm()" 1..2 gpu1/queue 2 grid size=256 dispatch id=0 counter SQ_WAVES=4`)
+	check(t, dispatches+`
+		CREATE TABLE OPS (BeginNs, EndNs, "dev-id", "stream-id", Name, pid, "Index", __section);
+		INSERT INTO OPS VALUES (1, 2, 1, 3, 'gemm()', 7, 5, 8)`, `
+		kernel "gemm()" 1..2 gpu1/stream 3 id=5
+		counters "gemm()" 1..2 gpu1/queue 2 grid size=256 dispatch id=0 counter SQ_WAVES=4`)
+}
+
+func FuzzSizes(f *testing.F) {
+	f.Add([]byte("( sizeBytes(64) globalWorkSizeX(130) localWorkSizeX(64))"))
+	f.Fuzz(func(t *testing.T, args []byte) {
+		w := emit.NewWriter(t.Context(), nil, nil)
+		addSizes(w, event.Kernel, args)
+		addSizes(w, event.Copy, args)
+	})
+}
