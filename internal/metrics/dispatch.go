@@ -1,0 +1,116 @@
+package metrics
+
+import (
+	"math"
+	"strings"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// A dispatch holds the inputs of the formulas. What is not known is NaN, which
+// spreads to every result that needs it.
+type dispatch struct {
+	values      map[string]float64
+	seconds     float64
+	weight      float64 // nanoseconds, and at least one
+	units, dies float64 // compute units and XCDs
+}
+
+// models are the AMD GPUs that the formulas hold for, when not partitioned. A model
+// comes before any whose name starts its own. An MI250's dies are separate devices.
+var models = []struct {
+	name        string
+	units, dies float64
+}{
+	{"MI355X", 256, 8}, {"MI350X", 256, 8}, {"MI325X", 304, 8}, {"MI300X", 304, 8}, {"MI300A", 228, 6},
+	{"MI250X/MI250", math.NaN(), 1}, {"MI250X / MI250", math.NaN(), 1}, // the driver's name for either
+	{"MI250X", 110, 1}, {"MI250", 104, 1}, {"MI210", 104, 1}, {"MI100", 120, 1}, {"MI60", 64, 1}, {"MI50", 60, 1},
+}
+
+// load takes e's inputs, and reports whether it has any counter.
+func (d *dispatch) load(e *event.Event) bool {
+	for a := range e.Extra.All() {
+		if name, v, ok := counter(a); ok {
+			if d.values == nil {
+				d.values = map[string]float64{}
+			}
+			d.values[name] = v
+		}
+	}
+	if len(d.values) == 0 {
+		return false
+	}
+	d.weight, d.seconds = max(float64(e.Duration()), 1), math.NaN()
+	if e.Duration() > 0 {
+		d.seconds = e.Duration().Seconds()
+	}
+	d.units, d.dies = math.NaN(), math.NaN()
+	if e.Track != nil && e.Track.Device != nil {
+		name := strings.ToUpper(e.Track.Device.Name)
+		for _, m := range models {
+			if strings.Contains(name, m.name) {
+				d.units, d.dies = m.units, m.dies
+				break
+			}
+		}
+	}
+	for a := range e.AllArgs() {
+		if a.Key == ArgComputeUnits && a.Int > 0 {
+			d.units = float64(a.Int)
+		} else if a.Key == ArgXCDs && a.Int > 0 {
+			d.dies = float64(a.Int)
+		}
+	}
+	return true
+}
+
+// get returns the first of the named counters that d has, with or without "_sum".
+func (d *dispatch) get(names ...string) float64 {
+	for _, name := range names {
+		if v, ok := d.values[name+"_sum"]; ok {
+			return v
+		}
+		if v, ok := d.values[name]; ok {
+			return v
+		}
+	}
+	return math.NaN()
+}
+
+// unitCycles returns the cycles for which the GPU was active, times its compute
+// units. Each XCD counts those cycles, so their sum is divided first.
+func (d *dispatch) unitCycles() float64 { return d.get("GRBM_GUI_ACTIVE") / d.dies * d.units }
+
+// or returns the first value that is known.
+func or(values ...float64) float64 {
+	for _, v := range values {
+		if !math.IsNaN(v) {
+			return v
+		}
+	}
+	return math.NaN()
+}
+
+const kibibyte = 1024
+
+// bytesRead returns the bytes that the L2 cache fetched from memory. AMD's
+// requests are for 64 bytes unless counted as for 32 or, since MI300, for 128.
+func (d *dispatch) bytesRead() float64 {
+	all, small := d.get("TCC_EA0_RDREQ", "TCC_EA_RDREQ"), d.get("TCC_EA0_RDREQ_32B", "TCC_EA_RDREQ_32B")
+	large := d.get("TCC_EA0_RDREQ_128B", "TCC_BUBBLE")
+	if math.IsNaN(d.get("TCC_EA0_RDREQ")) {
+		large = 0
+	}
+	return or(d.get("dram__bytes_read.sum"), kibibyte*d.get("FETCH_SIZE", "FetchSize"), 32*small+128*large+64*(all-small-large))
+}
+
+// bytesWritten is the counterpart of bytesRead. AMD's requests are for 32 bytes
+// unless counted as for 64.
+func (d *dispatch) bytesWritten() float64 {
+	all, large := d.get("TCC_EA0_WRREQ", "TCC_EA_WRREQ"), d.get("TCC_EA0_WRREQ_64B", "TCC_EA_WRREQ_64B")
+	return or(d.get("dram__bytes_write.sum"), kibibyte*d.get("WRITE_SIZE", "WriteSize"), 64*large+32*(all-large))
+}
+
+func (d *dispatch) bytesMoved() float64 {
+	return or(d.get("dram__bytes.sum"), d.bytesRead()+d.bytesWritten(), d.get("dram__bytes.sum.per_second")*d.seconds)
+}
