@@ -1,0 +1,166 @@
+package counters
+
+import (
+	"bytes"
+	"context"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kernspan/kernspan/intercept/internal/amd"
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/input"
+	"github.com/kernspan/kernspan/internal/metrics"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+var (
+	// counterName matches the counters of AMD's hardware blocks, and the best known derived ones.
+	counterName = regexp.MustCompile(`(?i)^\s*((SQC?|TC[ACP]|T[AD]|CP[CF]|SPI|GRBM|GL[12]C|GDS)_\w|(FETCH|WRITE)_?SIZE|Wavefronts|[VS]ALU|L2CacheHit|GPUBusy)`)
+
+	instance = regexp.MustCompile(`(\[\d+\])+$`)
+	rollup   = regexp.MustCompile(`_(SUM|MIN|MAX|AVR)$`)
+)
+
+// A pmcCounter is a counter's column, or those of its instances.
+type pmcCounter struct {
+	key     string
+	columns []int
+
+	// total is the column of the same counter's sum, from another pass, or -1. The
+	// instances only stand in for it, or they would be counted twice.
+	total int
+}
+
+// pmcColumns sorts the columns into a dispatch's fields and its counters.
+func pmcColumns(names []string) (fields [amd.Fields]int, counters []*pmcCounter) {
+	for f := range fields {
+		fields[f] = -1
+	}
+	byName, seen := map[string]*pmcCounter{}, map[string]bool{}
+	for i, name := range names {
+		if f := amd.FieldOf(name); f != amd.Counter {
+			if fields[f] < 0 {
+				fields[f] = i
+			}
+			continue
+		}
+		name = strings.ToValidUTF8(strings.TrimSpace(name), "\uFFFD")
+		if upper := strings.ToUpper(name); strings.Contains(name, "_") && counterName.MatchString(name) {
+			name = rollup.ReplaceAllStringFunc(upper, strings.ToLower)
+		}
+		if seen[name] || seen[strings.TrimRight(strings.TrimRight(name, "0123456789"), ".")] && strings.Contains(name, ".") {
+			continue // collected again in another pass
+		}
+		seen[name] = true
+		stem := instance.ReplaceAllString(name, "")
+		if byName[stem] == nil {
+			byName[stem] = &pmcCounter{key: event.CounterPrefix + stem, total: -1}
+			counters = append(counters, byName[stem])
+		}
+		if stem == name {
+			byName[stem].total = i
+		} else {
+			byName[stem].columns = append(byName[stem].columns, i)
+		}
+	}
+	for name, c := range byName {
+		if sum := byName[name+"_sum"]; sum != nil && c.total < 0 {
+			sum.columns, c.columns = c.columns, nil
+		}
+	}
+	return fields, counters
+}
+
+func (c *pmcCounter) value(t *table) (float64, bool) {
+	if v, ok := t.counter(c.total); ok {
+		return v, true
+	}
+	sum, found := 0.0, false
+	for _, i := range c.columns {
+		if v, ok := t.counter(i); ok {
+			sum, found = sum+v, true
+		}
+	}
+	return sum, found
+}
+
+func (r *reader) pmcLayout() layout {
+	var fields [amd.Fields]int
+	var counters []*pmcCounter
+	return func(t *table) *dispatch {
+		if counters == nil {
+			fields, counters = pmcColumns(t.names)
+		}
+		field := func(f amd.Field) (int64, bool) { return t.integer(fields[f]) }
+		id, ok := field(amd.Dispatch)
+		if !ok || !t.aligned() || t.cell(fields[amd.Kernel]) == "" {
+			t.problem(emit.Damaged)
+			return nil
+		}
+		d := &dispatch{key: key{id: id, name: t.text(fields[amd.Kernel]), row: t.row}, model: r.system.model}
+		d.pid, _ = field(amd.PID)
+		d.lane, _ = field(amd.Queue)
+		if d.gpu, ok = field(amd.GPU); !ok { // "Agent 2"
+			agent := t.cell(fields[amd.GPU])
+			d.gpu, _ = strconv.ParseInt(agent[strings.LastIndexByte(agent, ' ')+1:], 10, 32)
+		}
+		start, started := field(amd.Start)
+		if end, ended := field(amd.End); started && ended && !rounded(t.cell(fields[amd.End])) {
+			d.duration = float64(end - start)
+		}
+		amd.Resources(&d.args, field)
+		d.args = append(d.args, r.system.args...)
+		d.values = make([]value, 0, len(counters))
+		for _, c := range counters {
+			if v, ok := c.value(t); ok {
+				d.values = append(d.values, value{c.key, v})
+			}
+		}
+		return d
+	}
+}
+
+// rounded reports whether a timestamp has lost digits, like 8.1097E+14.
+func rounded(cell string) bool {
+	const enough = 14
+	i := strings.IndexAny(cell, "eE")
+	return 0 <= i && i < enough
+}
+
+// A system is what sysinfo.csv says of the GPU. The rest of that file, which
+// includes a command line, is left alone.
+type system struct {
+	model string
+	args  event.ArgsBuilder
+}
+
+// readSystem reads the sysinfo.csv beside a file. Without it, the metrics that
+// need the GPU's size have no value.
+func readSystem(ctx context.Context, beside string) (s system) {
+	f, err := input.Look(ctx, filepath.Join(filepath.Dir(beside), "sysinfo.csv"))
+	if err != nil {
+		return s
+	}
+	for _, separator := range ",;\t" {
+		t := (&header{separator: separator}).open(bytes.NewReader(f.Head))
+		if !t.next() {
+			continue
+		}
+		units, ok := t.integer(column(t.names, "cu per gpu", "numCU"))
+		if !ok {
+			continue
+		}
+		s.model = strings.ToUpper(t.text(column(t.names, "gpu model", "name")))
+		s.args.Int(metrics.ArgComputeUnits, units)
+		if dies, ok := t.integer(column(t.names, "num xcd")); ok {
+			s.args.Int(metrics.ArgXCDs, dies)
+		} else if slices.Contains([]string{"gfx906", "gfx908", "gfx90a"}, t.cell(column(t.names, "gpu arch", "gpu soc"))) {
+			s.args.Int(metrics.ArgXCDs, 1)
+		}
+		break
+	}
+	return s
+}
