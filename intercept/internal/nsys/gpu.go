@@ -1,8 +1,6 @@
 package nsys
 
 import (
-	"strconv"
-
 	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -79,6 +77,9 @@ func (r *reader) addGraphNode(g graphNode) {
 
 func (r *reader) readKernels() error {
 	s := r.gpuScan(kernelTable)
+	if err := r.dropUntimed(s.scan); err != nil {
+		return err
+	}
 	name, node := s.Column("demangledName", "mangledName", "shortName"), s.graphNode()
 	grid, block, cluster := s.dims("grid"), s.dims("block"), s.dims("cluster")
 	registers, local := s.Column("registersPerThread"), s.Column("localMemoryPerThread")
@@ -116,10 +117,7 @@ func (r *reader) readCopies() error {
 		e.Kind, e.Name = event.Migration, r.namer.Migration(direction)
 		e.Track = r.gpuTrack(gpuTrackKey{s.deviceKey(), event.Migrations, 0})
 		r.w.Args.Text(nvidia.ArgCause, nvidia.Cause(cause.Int()))
-		if a := uint64(address.Int()); a != 0 {
-			var buf [18]byte
-			r.w.Extra.Text(nvidia.ArgAddress, string(strconv.AppendUint(append(buf[:0], "0x"...), a, 16)))
-		}
+		r.addAddress(address)
 	})
 }
 

@@ -33,7 +33,10 @@ const (
 )
 
 // eventTables are the tables whose rows become events.
-var eventTables = []string{callTable, kernelTable, copyTable, memsetTable, graphTable, syncTable, nvtxTable, overheadTable}
+var eventTables = []string{
+	callTable, kernelTable, copyTable, memsetTable, graphTable, syncTable, nvtxTable, overheadTable,
+	allocationTable, gpuFaultTable, cpuFaultTable,
+}
 
 var (
 	unended = event.Problem{
@@ -81,6 +84,7 @@ func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) err
 	for _, step := range []func() error{
 		r.countRows,
 		r.readCalls, r.readKernels, r.readCopies, r.readMemsets, r.readGraphs, r.readSyncs,
+		r.readAllocations, r.readGPUFaults, r.readCPUFaults,
 		r.readNVTX,     // an open range ends after all of the above
 		r.readOverhead, // only of the processes seen by now
 		r.readClock, r.nameProcesses, r.nameHosts, r.readRanks, r.nameThreads, r.nameDevices, r.nameStreams,
@@ -173,9 +177,9 @@ func (r *reader) countLeftOut() error {
 		return column == "start" || column == "timestamp" || column == "startedAt"
 	}
 	for _, table := range r.db.Tables() {
-		timed := table == cudaEventTable || slices.ContainsFunc(r.db.Columns(table), isTime)
+		timed := slices.ContainsFunc(r.db.Columns(table), isTime)
 		read := slices.ContainsFunc(eventTables, func(t string) bool { return strings.EqualFold(t, table) })
-		if !timed || read || table == diagnosticTable {
+		if !timed || read || describes(table) {
 			continue
 		}
 		n, err := r.db.Count(table)

@@ -164,8 +164,7 @@ func TestSyncs(t *testing.T) {
 		sync "Stream Wait Event" 5..6 gpu0/stream 8 id=2 wait_on_stream=7 wait_on_cuda_event_id=4 wait_on_cuda_event_record_corr_id=31
 		sync "Event Sync" 7..8 gpu0/waits id=3 wait_on_cuda_event_id=4
 		sync "Context Sync" 9..10 gpu0/waits id=4
-		sync "Stream Sync" 11..12 gpu0/stream 7 id=5
-		problem unsupported_records=3`,
+		sync "Stream Sync" 11..12 gpu0/stream 7 id=5`,
 		syncs,
 		table{"StringIds(id, value)", "1, 'cudaStreamSynchronize_ptsz_v7000'", "2, 'cuCtxSynchronize'", "3, 'cuCtxGetCurrent'"},
 		table{calls, "1, 2, 0, $A+11, 1, 1, 0", "1, 2, 1, $A+11, 1, 3, 0", "3, 4, 1, $B+21, 1, 2, 0"},
@@ -265,7 +264,7 @@ func TestTablesWithoutColumns(t *testing.T) {
 		TARGET_INFO_GPU TARGET_INFO_CUDA_DEVICE TARGET_INFO_SYSTEM_ENV TARGET_INFO_SESSION_START_TIME META_DATA_EXPORT`) {
 		tables = append(tables, table{name + "(other)", "1"})
 	}
-	check(t, events, "problem unsupported_records=3\nproblem untimed_records=6", tables...)
+	check(t, events, "problem unsupported_records=2\nproblem untimed_records=6", tables...)
 }
 
 // long is a trace of n steps, each a range, a call, a kernel, a copy and a sync.

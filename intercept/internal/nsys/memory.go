@@ -1,0 +1,123 @@
+package nsys
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/kernspan/kernspan/intercept/internal/sqlite"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+const (
+	allocationTable = "CUDA_GPU_MEMORY_USAGE_EVENTS"
+	gpuFaultTable   = "CUDA_UM_GPU_PAGE_FAULT_EVENTS"
+	cpuFaultTable   = "CUDA_UM_CPU_PAGE_FAULT_EVENTS"
+)
+
+// describes reports whether a table with times only says more about other
+// records, such as the calls that build a graph, so that nothing is lost with it.
+func describes(table string) bool {
+	return slices.Contains([]string{diagnosticTable, cudaEventTable, "CUDA_GRAPH_EVENTS", "CUDA_GRAPH_NODE_EVENTS"}, table)
+}
+
+// pools gives the pool of each memKind.
+var pools = []string{
+	event.PoolHost, event.PoolHost, event.PoolDevice, event.PoolDevice, event.PoolManaged, event.PoolDevice, event.PoolManaged,
+}
+
+// accesses are the words for faultAccessType.
+var accesses = []string{"", "read", "write", "atomic", "prefetch"}
+
+// readAllocations puts each allocation and free on the thread of its call.
+func (r *reader) readAllocations() error {
+	const free = 1
+	if !r.db.Has(allocationTable) {
+		return nil
+	}
+	calls := r.db.Select(callTable)
+	thread, id := calls.Column("globalTid"), calls.Column("correlationId")
+	wanted := r.db.Select(allocationTable).Column("correlationId")
+	if !wanted.Missing() {
+		calls.Where("%v IN (SELECT correlationId FROM main.%s)", id, allocationTable)
+	}
+	calls.IndexBy(calls.Compute("%v >> %d", thread, idBits), id)
+
+	s := r.gpuScan(allocationTable)
+	s.end = s.start
+	operation, memory := s.Column("memoryOperationType"), s.Column("memKind")
+	bytes, address := s.Column("bytes"), s.Column("address")
+	err := r.each(s.scan, func(e *event.Event) {
+		key, size := s.deviceKey(), bytes.Int()
+		e.Kind, e.Name, e.Correlation = event.Memory, "Allocate", event.Correlation(s.correlation.Int())
+		if operation.Int() == free {
+			e.Name, size = "Free", -size
+		}
+		if e.Correlation != 0 && calls.Find(int64(key.process), int64(e.Correlation)) {
+			e.Track = r.thread(globalID(thread.Int()))
+		} else {
+			e.Track = r.gpuTrack(gpuTrackKey{key, event.Transfers, 0})
+		}
+		if size != 0 {
+			r.w.Args.Int(event.ArgBytes, size)
+		}
+		pool := event.PoolDevice
+		if kind := memory.Int(); !memory.Null() && 0 <= kind && kind < int64(len(pools)) {
+			pool = pools[kind]
+		}
+		if r.w.Args.Text(event.ArgPool, pool); pool != event.PoolHost {
+			r.w.Args.Int(event.ArgGPU, key.ordinal)
+		}
+		r.addAddress(address)
+	})
+	return cmp.Or(calls.Close(), err)
+}
+
+func (r *reader) readGPUFaults() error {
+	s := r.gpuScan(gpuFaultTable)
+	faults, access, address := s.Column("numberOfPageFaults"), s.Column("faultAccessType"), s.Column("address")
+	return r.each(s.scan, func(e *event.Event) {
+		e.Kind, e.Name = event.Memory, "GPU page fault"
+		e.Track = r.gpuTrack(gpuTrackKey{s.deviceKey(), event.Migrations, 0})
+		addInt(&r.w.Args, "faults", faults)
+		if i := access.Int(); 0 < i && i < int64(len(accesses)) {
+			r.w.Args.Text("access", accesses[i])
+		}
+		r.addAddress(address)
+	})
+}
+
+// readCPUFaults uses thread 0 where only the process is recorded, as any real
+// thread would blame the fault on whatever that one was doing.
+func (r *reader) readCPUFaults() error {
+	s := r.scan(cpuFaultTable)
+	s.end = s.start
+	thread, address := s.Compute("ifnull(%v, %v)", s.Column("globalTid"), s.Column("globalPid")), s.Column("address")
+	return r.each(s, func(e *event.Event) {
+		e.Kind, e.Name, e.Track = event.Memory, "CPU page fault", r.thread(globalID(thread.Int()))
+		if e.Track.ID == 0 {
+			e.Track.Name = "unknown thread"
+		}
+		r.addAddress(address)
+	})
+}
+
+func (r *reader) addAddress(c sqlite.Column) {
+	if a := uint64(c.Int()); a != 0 {
+		var buf [18]byte
+		r.w.Extra.Text(event.ArgAddress, string(strconv.AppendUint(append(buf[:0], "0x"...), a, 16)))
+	}
+}
+
+// dropUntimed makes s pass over the rows that start at absolute time 0, which is
+// how CUPTI says that it captured none. An export counts from the session's start
+// unless it was normalized.
+func (r *reader) dropUntimed(s *scan) error {
+	q := r.db.Select("TARGET_INFO_SESSION_START_TIME")
+	epoch := q.Compute("min(%v)", q.Column("utcEpochNs"))
+	s.start = s.Compute("nullif(%v, 0)", s.start)
+	return q.Each(func() error {
+		s.start = s.Compute("nullif(%v, %d)", s.start, -epoch.Int())
+		return nil
+	})
+}
