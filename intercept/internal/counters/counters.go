@@ -47,22 +47,24 @@ func Is(head []byte) bool { return findHeader(head) != nil }
 // A key orders dispatches, and is equal for the rows of one.
 type key struct {
 	id, pid int64
-	name    string
-	row     int64 // where each row is a dispatch, whatever its id
+
+	// Where each row is a dispatch, these tell apart the rows that share an id.
+	kernel string
+	row    int64
 }
 
 func (k key) compare(o key) int {
-	return cmp.Or(cmp.Compare(k.id, o.id), cmp.Compare(k.pid, o.pid), cmp.Compare(k.name, o.name), cmp.Compare(k.row, o.row))
+	return cmp.Or(cmp.Compare(k.id, o.id), cmp.Compare(k.pid, o.pid), cmp.Compare(k.kernel, o.kernel), cmp.Compare(k.row, o.row))
 }
 
 // A dispatch is one kernel's run, or as much of it as one row tells.
 type dispatch struct {
 	key
-	program, model string
-	gpu, lane      int64
-	duration       float64 // nanoseconds; 0 if unknown
-	args           event.ArgsBuilder
-	values         []value
+	name, program, model string
+	gpu, lane            int64
+	duration             float64 // nanoseconds; 0 if unknown
+	args                 event.ArgsBuilder
+	values               []value
 }
 
 type value struct {
@@ -175,7 +177,7 @@ func (r *reader) scan(ctx context.Context, f *input.File) (done bool, err error)
 }
 
 func (d *dispatch) merge(row *dispatch) {
-	d.duration, d.model = max(d.duration, row.duration), max(d.model, row.model)
+	d.duration, d.name, d.model = max(d.duration, row.duration), max(d.name, row.name), max(d.model, row.model)
 	d.args, d.values = append(d.args, row.args...), append(d.values, row.values...)
 }
 

@@ -86,9 +86,9 @@ func TestRead(t *testing.T) {
 	}
 }
 
-func TestIsLeavesRocprofv3(t *testing.T) {
+func TestIsLeavesOthers(t *testing.T) {
 	for _, head := range []string{
-		"", "Dispatch_Id,Kernel_Name,Grid_Size,Counter_Name,Counter_Value\n1,k,1,SQ_WAVES,4\n",
+		"", strings.ReplaceAll(pmc, "\n", "\r"), "Dispatch_Id,Kernel_Name,Grid_Size,Counter_Name,Counter_Value\n1,k,1,SQ_WAVES,4\n",
 		"Kind,Agent_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n",
 	} {
 		if Is([]byte(head)) {

@@ -156,14 +156,14 @@ func (r *reader) ncuLayout() layout {
 			t.problem(emit.Damaged)
 			return nil
 		}
-		d := &dispatch{key: key{id: id, name: t.text(p.kernel)}, program: t.text(p.program)}
+		d := &dispatch{key: key{id: id}, name: t.text(p.kernel), program: t.text(p.program)}
 		d.pid, _ = t.integer(p.pid)
 		d.lane, _ = t.integer(p.stream)
 		d.gpu, _ = t.integer(p.device)
 		addDims(&d.args, event.ArgGrid, t.cell(p.grid))
 		addDims(&d.args, event.ArgBlock, t.cell(p.block))
 		if raw {
-			d.row = t.row
+			d.kernel, d.row = d.name, t.row
 			for i := range p.metrics {
 				p.metrics[i].take(d, t, i)
 			}

@@ -100,7 +100,8 @@ func (r *reader) pmcLayout() layout {
 			t.problem(emit.Damaged)
 			return nil
 		}
-		d := &dispatch{key: key{id: id, name: t.text(fields[amd.Kernel]), row: t.row}, model: r.system.model}
+		name := t.text(fields[amd.Kernel])
+		d := &dispatch{key: key{id: id, kernel: name, row: t.row}, name: name, model: r.system.model}
 		d.pid, _ = field(amd.PID)
 		d.lane, _ = field(amd.Queue)
 		if d.gpu, ok = field(amd.GPU); !ok { // "Agent 2"

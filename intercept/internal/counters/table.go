@@ -41,7 +41,8 @@ func newCSV(r io.Reader, separator rune) *csv.Reader {
 func findHeader(head []byte) *header {
 	offset := 0
 	for line := range bytes.Lines(head) {
-		if bytes.Contains(bytes.ToLower(line), []byte("kernel")) {
+		// With bare carriage returns the whole file would pass for a header.
+		if bytes.Contains(bytes.ToLower(line), []byte("kernel")) && !bytes.ContainsRune(bytes.TrimSpace(line), '\r') {
 			for _, separator := range ",;\t|" {
 				c := newCSV(bytes.NewReader(line), separator)
 				c.LazyQuotes = true
