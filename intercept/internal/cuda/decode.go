@@ -38,7 +38,8 @@ type decoder struct {
 	allocations []allocation // held until their call says on which thread they were made
 
 	watermark              event.Time
-	queueDrops, cuptiDrops int64 // so far
+	paused                 event.Time // when capture was last known to be off
+	queueDrops, cuptiDrops int64      // so far
 	saidGoodbye            bool
 }
 
@@ -155,7 +156,7 @@ func (d *decoder) trouble(r *record) {
 func (d *decoder) tick(r *record) error {
 	d.watermark = max(d.watermark, event.Time(r.next()))
 	if capturing := r.next() != 0; !capturing {
-		d.threads = recent[int64, *thread]{} // the end of a graph's capture may go unseen
+		d.paused = d.watermark
 	}
 	d.count(queueDrops, &d.queueDrops, r.next())
 	d.count(cuptiDrops, &d.cuptiDrops, r.next())

@@ -65,6 +65,9 @@ func (d *decoder) call(r *record) error {
 	if s.role == endsCapture { // even if it failed
 		t.captureEnd = e.Start
 	}
+	if t.captureStart < d.paused { // its end may have gone unseen
+		t.captureEnd = min(t.captureEnd, d.paused)
+	}
 	if status == 0 {
 		e.Flags = t.launches(&e, s.role)
 	} else if nvidia.Failed(e.Name, status) {
@@ -81,13 +84,15 @@ func (d *decoder) marker(r *record) error {
 	e := r.instant(event.Mark)
 	e.Track = d.thread(r.next()).track
 	id := r.correlation()
-	if domain := r.next(); domain != 0 {
-		d.w.Args.Text(nvidia.ArgDomain, d.symbol(domain-1).name)
+	n := min(uint64(r.next()), uint64(len(r.text)))
+	domain, text := r.text[:n], valid(r.text[n:])
+	if n > 0 {
+		d.w.Args.Text(nvidia.ArgDomain, string(valid(domain)))
 	}
 	if r.typ == markRecord {
-		e.Name = d.w.Intern(valid(r.text))
+		e.Name = d.w.Intern(text)
 	} else {
-		d.w.NameRange(&e, valid(r.text))
+		d.w.NameRange(&e, text)
 		e.Flags, e.Correlation = event.Open, id
 	}
 	return d.emit(&e)

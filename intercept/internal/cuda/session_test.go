@@ -29,7 +29,6 @@ type trace struct {
 	events     []event.Event
 	ended      []*event.Process
 	watermarks []event.Time
-	late       int // events that ended before a watermark that came before them
 }
 
 // collect reads batches until there are no more, and checks what holds for all.
@@ -41,8 +40,6 @@ func (tr *trace) collect(tb testing.TB, batches <-chan *event.Batch) {
 		for _, e := range b.Events {
 			if e.Track == nil || slices.Contains(tr.ended, e.Track.Process) || e.End < e.Start {
 				tb.Errorf("%v %q has no track, comes after its process's end, or ends before it starts", e.Kind, e.Name)
-			} else if e.Kind != event.Label && e.End < watermarks[e.Track.Process] {
-				tr.late++
 			}
 		}
 		tr.events = append(tr.events, b.Events...)
@@ -298,8 +295,8 @@ func testCounts(t *testing.T, r rig) {
 		{words: "push=main steps=1 pop", want: "processes=1 api=1 kernel=1 range=2 range_end=2"},
 		{words: "kernel=600000000 steps=2", want: "processes=1 api=2 range=2 range_end=2 unfinished_gpu_work=2"},
 		{words: "MOCK_CUPTI_DROPS=7 init", want: "processes=1 cupti_dropped_records=7"},
-		{words: "takeover steps=1", want: "processes=1 cupti_taken_over=1", note: "torch.profiler"},
-		{words: "MOCK_CUPTI_VERSION=18 takeover steps=1", want: "processes=1 cupti_taken_over=1", note: "torch.profiler"},
+		{words: "takeover distinct=1", want: "processes=1 cupti_taken_over=1", note: "torch.profiler"},
+		{words: "MOCK_CUPTI_VERSION=18 takeover distinct=1", want: "processes=1 cupti_taken_over=1", note: "torch.profiler"},
 		{words: "MOCK_CUPTI_REFUSAL=39 steps=1", want: "processes=1 cupti_taken_over=1", note: "torch.profiler"},
 		{words: "MOCK_CUPTI_REFUSAL=15 steps=1", want: none, note: "does not work with this driver, which supports CUDA 13.0 (CUPTI_ERROR_MOCK)"},
 		{words: "MOCK_CUPTI_VERSION=17 steps=1", want: none, note: "libcupti.so.13 is not the CUPTI of CUDA 12 or 13"},
@@ -320,12 +317,18 @@ func testCounts(t *testing.T, r rig) {
 }
 
 const everyRecord = `label "main" thread
+range "bad � byte" thread id=1 open domain=NCCL
+range "" thread id=2 open
+range_end "" thread id=1
+range_end "" thread id=2
+range "aé€𝄞" thread id=3 open
+range_end "" thread id=3
+mark "done" thread
+op "aten::mm" thread id=5 open Sequence number=7
+range_end "" thread id=5
 label "compute" stream 7
-op "aten::mm" thread id=1 open Sequence number=7
 kernel "scale(float*, int)" stream 7 id=1 LAUNCH
 api "cudaLaunchKernel" thread id=1 one
-range_end "" thread id=1
-mark "bad � byte" thread domain=NCCL
 api "cudaMalloc" thread id=2
 memory "Allocate (Device)" thread bytes=4096 gpu=0 address=0x7f00
 api "cudaMalloc" thread id=3 failed status=2
@@ -379,12 +382,12 @@ func testEveryRecord(t *testing.T, r rig) {
 	for _, version := range []string{"18", "24", "26", "130200"} {
 		x := r.start(t, Options{}, "everything MOCK_CUPTI_VERSION="+version)
 		x.end(success)
-		var got strings.Builder
+		var got []string
 		for i := range x.events {
-			got.WriteString(describe(&x.events[i]))
+			got = append(got, describe(&x.events[i]))
 		}
-		if got.String() != want || len(x.problems.List()) > 0 {
-			t.Errorf("CUPTI %s gave %s:\n%s\nwant:\n%s", version, x.summary(), &got, want)
+		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(strings.Lines(want))) || len(x.problems.List()) > 0 {
+			t.Errorf("CUPTI %s gave %s:\n%s\nwant:\n%s", version, x.summary(), strings.Join(got, ""), want)
 		}
 	}
 }
@@ -421,18 +424,18 @@ func testManyNames(t *testing.T, r rig) {
 }
 
 func testStalledReader(t *testing.T, r rig) {
-	const steps = 30000
-	x := r.launch(t, Options{}, fmt.Sprintf("steps=%d say read", steps))
+	const launches = 60000
+	x := r.launch(t, Options{}, fmt.Sprintf("launches=%d steps=1 say read", launches))
 	x.hear()
 	x.read()
 	x.awaitFlush()
 	x.end(success)
-	if dropped := x.problem(queueDrops); dropped == 0 || len(x.events)+dropped != 4*steps || len(x.problems.List()) != 1 {
-		t.Errorf("of %d records: %s", 4*steps, x.summary())
+	if dropped := x.problem(queueDrops); dropped == 0 || len(x.events)+dropped != 2*launches+2 || len(x.problems.List()) != 1 {
+		t.Errorf("of %d records: %s", 2*launches+2, x.summary())
 	}
 
 	// Nor does a reader that never wakes keep the program from exiting.
-	x = r.launch(t, Options{}, fmt.Sprintf("steps=%d", steps))
+	x = r.launch(t, Options{}, fmt.Sprintf("steps=%d", launches))
 	x.end(success)
 	x.read()
 	x.reader.Wait()
@@ -444,10 +447,10 @@ func testStalledReader(t *testing.T, r rig) {
 // The last kernel never ends, so CUPTI never gives its buffer back.
 func testKilled(t *testing.T, r rig) {
 	x := r.start(t, Options{}, "kernel=20000 steps=30 kernel=600000000 steps=1 read kill")
-	x.await("the finished kernels", func() bool { return x.count(event.Range) == 31 })
+	x.await("the finished kernels", func() bool { return x.count(event.Call) == 30 })
 	x.awaitFlush()
 	x.end("signal: killed")
-	x.want("processes=1 api=30 kernel=30 range=31 range_end=30 unflushed_processes=1")
+	x.want("processes=1 api=30 kernel=30 range=31 range_end=31 unflushed_processes=1")
 }
 
 func testSessionKilled(t *testing.T, r rig) {
@@ -461,25 +464,25 @@ func testSessionKilled(t *testing.T, r rig) {
 }
 
 func testCapture(t *testing.T, r rig) {
-	x := r.start(t, Options{Paused: true}, "steps=1 say await=on sleep=20 steps=2 say await=off steps=4 say await=on sleep=20 steps=8")
+	x := r.start(t, Options{Paused: true}, "steps=1 say await=on steps=2 push=across say await=off pop steps=4 say await=on steps=8")
 	for _, on := range []bool{true, false, true} {
 		x.hear()
 		x.awaitFlush() // watermarks come while capture is off, too
 		x.Capture(on)
 	}
 	x.end(success)
-	x.want("processes=1 api=10 kernel=10 range=10 range_end=10")
+	x.want("processes=1 api=10 kernel=10 range=11 range_end=11")
 }
 
 // The other tool frees a buffer that was being read ahead.
 func testTakeover(t *testing.T, r rig) {
-	x := r.start(t, Options{}, "steps=2 kernel=600000000 steps=1 say read takeover kernel=0 steps=2000 read")
+	x := r.start(t, Options{}, "steps=2 kernel=600000000 steps=1 say read takeover kernel=0 distinct=2000 read")
 	x.hear()
 	x.awaitFlush()
 	x.answer()
 	x.await("the takeover", func() bool { return x.problem(takeover) == 1 })
 	x.end(success)
-	x.want("processes=1 api=2 kernel=2 range=3 range_end=2 cupti_taken_over=1")
+	x.want("processes=1 api=2 kernel=2 range=3 range_end=3 cupti_taken_over=1")
 }
 
 func testOutlived(t *testing.T, r rig) {

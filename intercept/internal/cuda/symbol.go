@@ -9,7 +9,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 )
 
-// A symbol is the name of a kernel, a function or an NVTX domain.
+// A symbol is the name of a kernel or a function.
 type symbol struct {
 	name string
 

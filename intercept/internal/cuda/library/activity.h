@@ -19,7 +19,6 @@ enum {
   KIND_CONTEXT = 9,
   KIND_KERNEL = 10,
   KIND_NAME = 11,
-  KIND_MARKER = 12,
   KIND_PEER_COPY = 22,
   KIND_PAGING = 25,
   KIND_EVENT = 36,
@@ -28,8 +27,7 @@ enum {
 };
 
 enum { DOMAIN_DRIVER = 1, DOMAIN_RUNTIME = 2 };
-enum { OBJECT_THREAD = 2, OBJECT_STREAM = 5 };
-enum { MARKER_INSTANT = 1, MARKER_START = 2, MARKER_END = 4 };
+enum { OBJECT_STREAM = 5 };
 enum { MEMORY_RELEASE = 2 };
 enum { PAGING_TO_DEVICE = 1, PAGING_TO_HOST = 2, PAGING_CPU_FAULT = 3, PAGING_GPU_FAULT = 4, PAGING_TO_PEER = 8 };
 enum { PAGING_ALL_DEVICES = 2 };
@@ -133,26 +131,9 @@ struct context {
   uint32_t kind, context, device;
 };
 
-union object {
-  struct {
-    uint32_t process, thread;
-  } host;
-  struct {
-    uint32_t device, context, stream;
-  } gpu;
-};
-
-struct marker {
-  uint32_t kind, flags;
-  uint64_t time;
-  uint32_t id, object_kind;
-  union object object;
-  const char *name, *domain;
-};
-
 struct name {
   uint32_t kind, object_kind;
-  union object object;
+  uint32_t device, context, stream; // of a stream
   const char *name;
 };
 

@@ -141,13 +141,15 @@ static void take(void *context, uint32_t stream, uint8_t *data, size_t size, siz
   if (own) recycle(own);
 }
 
-// The newest record may be half written. It waits until another follows it, or
-// until the next flush.
+// The newest record may be half written. Unless it is a call that ended long ago,
+// it waits until another follows it, or until the next flush.
 static void read_ahead(struct buffer *b) {
+  uint64_t long_ago = now(CLOCK_REALTIME) - 10 * MILLISECOND;
   struct activity *r = record_after(b, buffer_bytes, b->read);
-  for (struct activity *next; r; r = next) {
+  for (struct activity *next; r && record_has_times(r); r = next) {
     next = record_after(b, buffer_bytes, r);
-    if (!(next || r == b->seen) || !record_has_times(r)) break;
+    uint64_t time = record_host_time(r);
+    if (!(next || r == b->seen || (time && time < long_ago))) break;
     read_record(b, r);
   }
   b->seen = r;

@@ -4,16 +4,20 @@
 //   tracer.c   the entry points, and the one thread, which flushes and sends
 //   buffers.c  lends CUPTI its buffers, and reads them
 //   records.c  turns CUPTI's records into those of wire.h
+//   nvtx.c     takes ranges and marks from NVTX
 //   channel.c  the socket, and the bounded queue before it
 //
-// On the program's own threads it only starts up, and hands out empty buffers.
+// On the program's own threads it only starts up, hands out empty buffers, and
+// queues ranges and marks.
 #pragma once
 
 #define _GNU_SOURCE
 #include <stdbool.h>
+#include <string.h>
 #include <time.h>
 
 #include "activity.h"
+#include "nvtx.h"
 #include "wire.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -28,11 +32,25 @@ static inline uint64_t now(clockid_t clock) {
   return (uint64_t)t.tv_sec * SECOND + (uint64_t)t.tv_nsec;
 }
 
+// Never returns 0.
+static inline uint64_t hash(const char *text, size_t length) {
+  uint64_t h = length;
+  for (size_t at = 0; at < length; at += 8) {
+    uint64_t word = 0;
+    memcpy(&word, text + at, length - at < 8 ? length - at : 8);
+    h = (h ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    h ^= h >> 32;
+  }
+  return h | UINT64_C(1) << 63;
+}
+
 // load.c
 
 extern struct driver driver;
 extern struct cupti cupti;
 
+// Looks a function up, and stores it in the pointer whose address is given.
+bool bind_function(void *library, const char *name, void *function);
 bool load_driver(void);
 // Returns 0, or a wire_trouble with its detail.
 int load_cupti(char *detail, size_t size);
@@ -64,9 +82,18 @@ bool records_is_own_thread(uint32_t thread);
 uint64_t records_own_calls(void);
 void records_keep_paging(bool keep);
 bool record_has_times(const struct activity *);
-// Returns when a call or marker ended, and 0 for other records.
+// Returns when a call ended, and 0 for other records.
 uint64_t record_host_time(const struct activity *);
 void record_send(const struct activity *);
+
+// nvtx.c
+
+// Serves one copy of NVTX. Only one thread at a time may call it.
+bool nvtx_attach(nvtx_exports *);
+void nvtx_capture(bool on);
+void nvtx_close(void);
+// In a forked child, lets go of the parent's ranges.
+void nvtx_forget(void);
 
 // channel.c
 

@@ -13,7 +13,7 @@ struct cupti cupti;
 
 enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
 
-static bool bind_function(void *library, const char *name, void *function) {
+bool bind_function(void *library, const char *name, void *function) {
   void *address = dlsym(library, name);
   memcpy(function, &address, sizeof address);
   return address != NULL;

@@ -64,18 +64,6 @@ void records_mute_getters(void) {
   }
 }
 
-// Never returns 0.
-static uint64_t hash(const char *text, size_t length) {
-  uint64_t h = length;
-  for (size_t at = 0; at < length; at += 8) {
-    uint64_t word = 0;
-    memcpy(&word, text + at, length - at < 8 ? length - at : 8);
-    h = (h ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    h ^= h >> 32;
-  }
-  return h | UINT64_C(1) << 63;
-}
-
 static size_t length_of(const char *text) { return text ? strnlen(text, WIRE_MAX_TEXT) : 0; }
 
 // Gives the number of a symbol, and sends its text if that is new. It goes by
@@ -158,26 +146,8 @@ static void send_paging(const struct paging *r) {
 
 static void send_context(const struct context *r) { channel_put(WIRE_CONTEXT, FIELDS(r->context, r->device), NO_TEXT); }
 
-// A marker's text goes with it, because it may never come again.
-static void send_marker(const struct marker *r) {
-  if (r->object.host.process != process) return;
-  uint32_t thread = r->object.host.thread;
-  if (r->flags & MARKER_END) {
-    channel_put(WIRE_RANGE_END, FIELDS(r->time, thread, r->id), NO_TEXT);
-  } else if (r->flags & (MARKER_START | MARKER_INSTANT)) {
-    bool has_domain = r->domain && *r->domain;
-    uint64_t domain = 0;
-    if (has_domain && !number_symbol(r->domain, &domain)) return;
-    channel_put(r->flags & MARKER_START ? WIRE_RANGE : WIRE_MARK, FIELDS(r->time, thread, r->id, domain + has_domain),
-                r->name, length_of(r->name));
-  }
-}
-
 static void send_name(const struct name *r) {
-  if (r->object_kind == OBJECT_THREAD)
-    channel_put(WIRE_THREAD, FIELDS(r->object.host.thread, true), r->name, length_of(r->name));
-  if (r->object_kind == OBJECT_STREAM)
-    channel_put(WIRE_STREAM, FIELDS(r->object.gpu.device, r->object.gpu.stream), r->name, length_of(r->name));
+  if (r->object_kind == OBJECT_STREAM) channel_put(WIRE_STREAM, FIELDS(r->device, r->stream), r->name, length_of(r->name));
 }
 
 void record_send(const struct activity *activity) {
@@ -194,25 +164,18 @@ void record_send(const struct activity *activity) {
   case KIND_MEMORY: send_memory(r); break;
   case KIND_PAGING: send_paging(r); break;
   case KIND_CONTEXT: send_context(r); break;
-  case KIND_MARKER: send_marker(r); break;
   case KIND_NAME: send_name(r); break;
   }
 }
 
 uint64_t record_host_time(const struct activity *r) {
-  switch (r->kind) {
-  case KIND_DRIVER:
-  case KIND_RUNTIME: return ((const struct call *)r)->end;
-  case KIND_MARKER: return ((const struct marker *)r)->time;
-  default: return 0;
-  }
+  return r->kind == KIND_DRIVER || r->kind == KIND_RUNTIME ? ((const struct call *)r)->end : 0;
 }
 
 bool record_has_times(const struct activity *r) {
   switch (r->kind) {
   case KIND_DRIVER:
-  case KIND_RUNTIME:
-  case KIND_MARKER: return record_host_time(r) != 0;
+  case KIND_RUNTIME: return record_host_time(r) != 0;
   case KIND_KERNEL: return ((const struct kernel *)r)->end != 0;
   case KIND_COPY: return ((const struct copy *)r)->end != 0;
   case KIND_PEER_COPY: return ((const struct peer_copy *)r)->end != 0;

@@ -1,6 +1,5 @@
 #include "library.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -19,7 +18,7 @@ static const uint64_t FLUSH_PERIOD = 250 * MILLISECOND;
 // A watermark stays this far behind, for records that were just being written.
 static const uint64_t WATERMARK_MARGIN = 50 * MILLISECOND;
 
-// Host records wait behind their thread's unfinished GPU work, and the watermark
+// Calls wait behind their thread's unfinished GPU work, and the watermark
 // waits with them, but not for a kernel that runs for ever.
 static const uint64_t MAX_WATERMARK_LAG = 5 * SECOND;
 
@@ -30,8 +29,8 @@ static const time_t EXIT_SECONDS = 3;
 static const int MAX_SILENT_FLUSHES = 2;
 
 // What capture switches. Names, contexts and paging stay on: they cannot be had later.
-static const int captured_kinds[] = {KIND_KERNEL, KIND_COPY, KIND_PEER_COPY, KIND_MEMSET, KIND_DRIVER,
-                                     KIND_RUNTIME, KIND_SYNC, KIND_EVENT,     KIND_MEMORY, KIND_MARKER};
+static const int captured_kinds[] = {KIND_DRIVER, KIND_RUNTIME, KIND_SYNC,      KIND_EVENT, KIND_MEMORY,
+                                     KIND_COPY,   KIND_MEMSET,  KIND_PEER_COPY, KIND_KERNEL};
 static const int lasting_kinds[] = {KIND_NAME, KIND_CONTEXT, KIND_PAGING};
 
 // Recursive, because starting CUPTI may start the driver, which calls back.
@@ -66,12 +65,13 @@ static bool capture_wanted(void) { return access(pause_file, F_OK) != 0; }
 // Returns CUPTI's answer for kernels. The rest is worth having without one another.
 static int capture(bool on) {
   int result = 0;
+  nvtx_capture(on);
+  records_keep_paging(on);
   for (size_t i = 0; i < COUNT(captured_kinds); i++) {
     int answer = (on ? cupti.ActivityEnable : cupti.ActivityDisable)(captured_kinds[i]);
     if (captured_kinds[i] == KIND_KERNEL) result = answer;
   }
   if (on) records_mute_getters();
-  records_keep_paging(on);
   capturing = on;
   return result;
 }
@@ -150,6 +150,8 @@ static bool trace(void) {
 }
 
 static void say_goodbye(void) {
+  buffers_close();
+  nvtx_close();
   channel_put(WIRE_GOODBYE, NULL, 0, NO_TEXT);
   channel_finish();
 }
@@ -163,7 +165,6 @@ static void *run(void *unused) {
     capture(false);
     for (size_t i = 0; i < COUNT(lasting_kinds); i++) cupti.ActivityDisable(lasting_kinds[i]);
   }
-  buffers_close();
   if (taken_over()) report(TROUBLE_TAKEOVER, "");
   say_goodbye();
   return NULL;
@@ -183,6 +184,7 @@ static void at_exit(void) {
 // fork, which would have to agree on an order with CUPTI's own.
 static void in_child(void) {
   buffers_forget();
+  nvtx_forget();
   channel_forget();
   starting = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
   tried = running = exiting = cuda_used = capturing = driver_up = false;
@@ -207,6 +209,7 @@ static bool start_cupti(void) {
   if (!refusal) {
     cupti.ActivityEnable(KIND_NAME);
     cupti.ActivityEnable(KIND_CONTEXT);
+    nvtx_capture(false);
     if (capture_wanted() && (refusal = capture(true))) capture(false);
   }
   if (refusal) report_refusal(refusal);
@@ -228,22 +231,18 @@ static void start(void) {
   pthread_sigmask(SIG_SETMASK, &all, &old);
   running = start_cupti() && pthread_create(&thread, NULL, run, NULL) == 0;
   pthread_sigmask(SIG_SETMASK, &old, NULL);
-  if (running) return;
-  buffers_close();
-  say_goodbye();
+  if (!running) say_goodbye();
 }
 
 // CUDA or NVTX may come first. Each time, the exit handler is registered anew, so
 // that it runs before the handlers of what has started since.
 static void enter(void) {
   int saved = errno;
-  pthread_mutex_lock(&starting);
   if (!tried) {
     tried = true;
     start();
   }
   if (running) atexit(at_exit);
-  pthread_mutex_unlock(&starting);
   errno = saved;
 }
 
@@ -251,15 +250,17 @@ static void enter(void) {
 // the program is to run regardless.
 EXPORT int InitializeInjection(void) {
   cuda_used = true;
+  pthread_mutex_lock(&starting);
   enter();
+  pthread_mutex_unlock(&starting);
   return 1;
 }
 
 // Each copy of NVTX in the program calls this before its first range or name.
-EXPORT int InitializeInjectionNvtx2(void *get_export_table) {
+EXPORT int InitializeInjectionNvtx2(nvtx_exports *exports) {
+  pthread_mutex_lock(&starting);
   enter();
-  int (*initialize)(void *) = NULL;
-  void *address = running ? dlsym(cupti.handle, "InitializeInjectionNvtx2") : NULL;
-  memcpy(&initialize, &address, sizeof address);
-  return initialize ? initialize(get_export_table) : 0;
+  bool attached = running && nvtx_attach(exports);
+  pthread_mutex_unlock(&starting);
+  return attached;
 }

@@ -27,7 +27,7 @@ enum wire_type {
   WIRE_EVENT,     // correlation, stream, event, recording
   WIRE_MEMORY,    // time, correlation, device, memory, whether freed, bytes, address
   WIRE_PAGING,    // start, duration, counter, from device, to device, value, cause, address
-  WIRE_MARK,      // time, thread, id, domain's symbol + 1 or 0; text
+  WIRE_MARK,      // time, thread, id, length of the domain; domain and text
   WIRE_RANGE,     // the same
   WIRE_RANGE_END, // time, thread, id
 };

@@ -232,4 +232,18 @@ int cuptiActivityConfigureUnifiedMemoryCounter(struct paging_config *counters, u
   return !counters || count == 0;
 }
 
-int InitializeInjectionNvtx2(void *get_export_table) { return get_export_table != NULL; }
+static void name_stream(uint32_t stream, const char *text) {
+  add(&(struct name){KIND_NAME, OBJECT_STREAM, 0, 1, stream, text}, sizeof(struct name), 0);
+}
+
+// Like the real one, it takes every function that it is offered.
+int InitializeInjectionNvtx2(nvtx_exports *exports) {
+  const struct nvtx_callbacks *callbacks = exports(NVTX_CALLBACKS);
+  for (int module = NVTX_CORE; module <= NVTX_DOMAINS; module++) {
+    nvtx_function **table;
+    unsigned size;
+    if (!callbacks->get_table(module, &table, &size)) return 0;
+    for (unsigned i = 1; i < size; i++) *table[i] = module == NVTX_RUNTIME ? (nvtx_function)name_stream : abort;
+  }
+  return 1;
+}

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "../../library/activity.h"
+#include "../../library/nvtx.h"
 
 // The first is the driver's; the rest are the runtime's.
 enum function {

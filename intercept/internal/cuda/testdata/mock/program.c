@@ -13,8 +13,8 @@
 
 enum { STREAM = 7, OTHER_STREAM = 8, CONTEXT = 1, NONE = -1 };
 
-static atomic_uint correlations, markers;
-static bool cuda_started, nvtx_started, nvtx_traced;
+static atomic_uint correlations;
+static bool cuda_started, nvtx_started;
 
 static const char *range_text = "step";
 static long launches = 1, pause_ms, threads = 1, kernel_us;
@@ -28,8 +28,6 @@ static void add(const void *record, size_t size, uint64_t finished) {
 
 static void sleep_ms(long ms) { nanosleep(&(struct timespec){ms / 1000, ms % 1000 * 1000000}, NULL); }
 
-static union object this_thread(void) { return (union object){.host = {(uint32_t)getpid(), (uint32_t)syscall(SYS_gettid)}}; }
-
 static void start_cuda(void) {
   if (cuda_started) return;
   cuda_started = true;
@@ -40,18 +38,49 @@ static void start_cuda(void) {
   ADD(0, context, KIND_CONTEXT, CONTEXT, 0);
 }
 
+// NVTX calls a function through its pointer here, if there is one.
+enum { NVTX_FUNCTIONS = 16, NAME_STREAM = 3 };
+static nvtx_function nvtx[NVTX_DOMAINS + 1][NVTX_FUNCTIONS];
+#define NVTX(module, id, result, parameters, ...) \
+  (nvtx[module][id] ? ((result(*) parameters)nvtx[module][id])(__VA_ARGS__) : (result)0)
+
+static int get_table(int module, nvtx_function ***table, unsigned *size) {
+  static nvtx_function *tables[NVTX_DOMAINS + 1][NVTX_FUNCTIONS + 1];
+  for (int i = 1; i < NVTX_FUNCTIONS; i++) tables[module][i] = &nvtx[module][i];
+  *table = tables[module];
+  *size = NVTX_FUNCTIONS;
+  return 1;
+}
+
+static const void *exports(uint32_t id) {
+  static const struct nvtx_callbacks callbacks = {sizeof callbacks, get_table};
+  return id == NVTX_CALLBACKS ? &callbacks : NULL;
+}
+
 static void start_nvtx(void) {
   const char *path = getenv("NVTX_INJECTION64_PATH");
   if (nvtx_started || !path) return;
   nvtx_started = true;
-  int (*initialize)(void *) = (int (*)(void *))dlsym(dlopen(path, RTLD_LAZY), "InitializeInjectionNvtx2");
-  nvtx_traced = initialize(&nvtx_traced);
+  ((int (*)(nvtx_exports *))dlsym(dlopen(path, RTLD_LAZY), "InitializeInjectionNvtx2"))(exports);
 }
 
-static uint32_t marker(uint32_t flags, uint32_t id, const char *text, const char *domain) {
-  if (!id) id = ++markers;
-  if (nvtx_traced) ADD(0, marker, KIND_MARKER, flags, mock_now(), id, OBJECT_THREAD, this_thread(), text, domain);
-  return id;
+static void push(const char *text) { NVTX(NVTX_CORE, NVTX_PUSH_A, int, (const char *), text); }
+static void pop(void) { NVTX(NVTX_CORE, NVTX_POP, int, (void), ); }
+
+// Uses the rest of NVTX. The stacks of two domains cross.
+static void annotate(void) {
+  const void *domain = NVTX(NVTX_DOMAINS, NVTX_DOMAIN_CREATE_A, const void *, (const char *), "NCCL");
+  const void *same = NVTX(NVTX_DOMAINS, NVTX_DOMAIN_CREATE_W, const void *, (const wchar_t *), L"NCCL");
+  struct nvtx_attributes a = {.message_type = NVTX_REGISTERED};
+  a.message = NVTX(NVTX_DOMAINS, NVTX_REGISTER_A, const void *, (const void *, const char *), domain, "bad \xff byte");
+  NVTX(NVTX_DOMAINS, NVTX_DOMAIN_PUSH, int, (const void *, const struct nvtx_attributes *), domain, &a);
+  push(NULL);
+  NVTX(NVTX_DOMAINS, NVTX_DOMAIN_POP, int, (const void *), same);
+  pop();
+  pop();
+  uint64_t id = NVTX(NVTX_CORE, NVTX_START_W, uint64_t, (const wchar_t *), L"a\u00e9\u20ac\U0001d11e");
+  NVTX(NVTX_CORE, NVTX_END, void, (uint64_t), id);
+  NVTX(NVTX_CORE, NVTX_MARK_A, void, (const char *), "done");
 }
 
 struct begun {
@@ -81,10 +110,10 @@ static void launch(const char *name) {
 
 static void *steps(void *count) {
   for (long i = 0; i < *(long *)count; i++) {
-    uint32_t range = marker(MARKER_START, 0, range_text, NULL);
+    push(range_text);
     end(begin(), GET_DEVICE, 0);
     for (long j = 0; j < launches; j++) launch("_Z5scalePfi");
-    marker(MARKER_END, range, NULL, NULL);
+    pop();
     if (pause_ms) sleep_ms(pause_ms);
   }
   return NULL;
@@ -113,12 +142,12 @@ static void distinct_kernels(long count) {
 
 // Makes a record of every sort.
 static void everything(void) {
-  ADD(0, name, KIND_NAME, OBJECT_THREAD, this_thread(), "main");
-  ADD(0, name, KIND_NAME, OBJECT_STREAM, {.gpu = {0, CONTEXT, STREAM}}, "compute");
-  uint32_t range = marker(MARKER_START, 0, "aten::mm, seq = 7", NULL);
+  NVTX(NVTX_CORE, NVTX_NAME_THREAD_A, void, (uint32_t, const char *), (uint32_t)syscall(SYS_gettid), "main");
+  NVTX(NVTX_RUNTIME, NAME_STREAM, void, (uint32_t, const char *), STREAM, "compute");
+  annotate();
+  push("aten::mm, seq = 7");
   launch("_Z5scalePfi");
-  marker(MARKER_END, range, NULL, NULL);
-  marker(MARKER_INSTANT, 0, "bad \xff byte", "NCCL");
+  pop();
 
   struct begun c = begin();
   ADD(0, memory, KIND_MEMORY, 1, 3, c.id, 0x7f00, 4096, mock_now(), 0, 0, 0);
@@ -167,7 +196,7 @@ static void everything(void) {
 }
 
 static void await_capture(bool on) {
-  while (mock_hooks && (mock_hooks->enabled(KIND_KERNEL) != on || mock_hooks->enabled(KIND_MARKER) != on)) sleep_ms(1);
+  while (mock_hooks && mock_hooks->enabled(KIND_KERNEL) != on) sleep_ms(1);
 }
 
 // Returns in the child and, once that has exited, in the parent.
@@ -180,15 +209,14 @@ static void fork_and_wait(void) {
 
 // Returns whether an argument needs no GPU, and if so does it.
 static bool do_on_host(const char *verb, const char *text, long n) {
-  static uint32_t pushed[16], depth;
 #define IS(word) (strcmp(verb, word) == 0)
   if (IS("range")) range_text = text;
   else if (IS("launches")) launches = n;
   else if (IS("pause")) pause_ms = n;
   else if (IS("threads")) threads = n;
   else if (IS("kernel")) kernel_us = n;
-  else if (IS("push")) start_nvtx(), pushed[depth++] = marker(MARKER_START, 0, text, NULL);
-  else if (IS("pop")) marker(MARKER_END, pushed[--depth], NULL, NULL);
+  else if (IS("push")) start_nvtx(), push(text);
+  else if (IS("pop")) pop();
   else if (IS("sleep")) sleep_ms(n);
   else if (IS("say")) puts(text), fflush(stdout);
   else if (IS("read")) for (int c = 0; c != '\n' && c != EOF;) c = getchar();

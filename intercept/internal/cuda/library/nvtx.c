@@ -1,0 +1,240 @@
+// Ranges and marks go straight to the channel. CUPTI could record them, but it
+// keeps every text that it has ever seen, and those of a service, which name its
+// requests, never repeat. It is left to name streams, as only it can number them.
+#include "library.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+  MAX_DEPTH = 256,  // deeper ranges are not recorded
+  MAX_COPIED = 4096 // of a text that is wide or has a domain
+};
+
+// The id of a range whose start was not sent.
+#define UNSENT UINT64_MAX
+
+static atomic_bool connected, capturing;
+static atomic_uint_fast64_t last_id;
+
+// A domain's handle, and a registered string's, is its text.
+static _Thread_local struct {
+  uint32_t id;
+  size_t depth;
+  struct {
+    const char *domain;
+    uint64_t id;
+  } pushed[MAX_DEPTH];
+} thread;
+
+void nvtx_capture(bool on) {
+  connected = true;
+  capturing = on;
+}
+
+void nvtx_close(void) { connected = capturing = false; }
+
+void nvtx_forget(void) {
+  nvtx_close();
+  thread.id = 0;
+  for (size_t i = 0; i < MAX_DEPTH; i++) thread.pushed[i].id = UNSENT;
+}
+
+static uint32_t this_thread(void) {
+  if (!thread.id) {
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    thread.id = (uint32_t)syscall(SYS_gettid);
+    channel_put(WIRE_THREAD, FIELDS(thread.id, false), name, strlen(name));
+  }
+  return thread.id;
+}
+
+// Writes as much of a text as fits, as UTF-8, and returns its length. The C
+// library's conversion depends on the program's locale.
+static size_t narrow(char *out, size_t size, const wchar_t *text) {
+  static const uint8_t lead[] = {0x00, 0xc0, 0xe0, 0xf0};
+  size_t n = 0;
+  for (; text && *text && n + 4 < size; text++) {
+    uint32_t c = (uint32_t)*text & 0x1fffff;
+    int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
+    out[n++] = (char)(lead[more] | c >> 6 * more);
+    while (more--) out[n++] = (char)(0x80 | (c >> 6 * more & 0x3f));
+  }
+  out[n] = 0;
+  return n;
+}
+
+static size_t copy_text(char *out, size_t size, const char *text) {
+  size_t n = text ? strnlen(text, size) : 0;
+  if (n) memcpy(out, text, n);
+  return n;
+}
+
+// Sends a mark or the start of a range, and returns its id.
+static uint64_t begin(enum wire_type type, const char *domain, const struct nvtx_attributes *a) {
+  if (!capturing || !a) return UNSENT;
+  char copy[MAX_COPIED];
+  const char *text = a->message_type == NVTX_ASCII || a->message_type == NVTX_REGISTERED ? a->message : NULL;
+  size_t prefix = copy_text(copy, sizeof copy / 2, domain), length;
+  if (a->message_type == NVTX_WIDE) {
+    length = prefix + narrow(copy + prefix, sizeof copy - prefix, a->message);
+    text = copy;
+  } else if (prefix) {
+    length = prefix + copy_text(copy + prefix, sizeof copy - prefix, text);
+    text = copy;
+  } else {
+    length = text ? strnlen(text, WIRE_MAX_TEXT) : 0;
+  }
+  uint64_t id = ++last_id, sender = this_thread();
+  return channel_put(type, FIELDS(now(CLOCK_REALTIME), sender, id, prefix), text, length) ? id : UNSENT;
+}
+
+// A range that began while capture was on ends even if it is off.
+static void end(uint64_t id) {
+  if (connected && id != UNSENT && id != 0)
+    channel_put(WIRE_RANGE_END, FIELDS(now(CLOCK_REALTIME), this_thread(), id), NO_TEXT);
+}
+
+static void domain_mark(const char *domain, const struct nvtx_attributes *a) { begin(WIRE_MARK, domain, a); }
+static uint64_t domain_start(const char *domain, const struct nvtx_attributes *a) { return begin(WIRE_RANGE, domain, a); }
+
+static void domain_end(const char *domain, uint64_t id) {
+  (void)domain;
+  end(id);
+}
+
+static int domain_push(const char *domain, const struct nvtx_attributes *a) {
+  if (thread.depth < MAX_DEPTH) {
+    thread.pushed[thread.depth].domain = domain;
+    thread.pushed[thread.depth].id = begin(WIRE_RANGE, domain, a);
+  }
+  return (int)thread.depth++;
+}
+
+// Each domain has a stack of its own. Here they are interleaved.
+static int domain_pop(const char *domain) {
+  if (thread.depth > MAX_DEPTH) return (int)--thread.depth;
+  for (size_t i = thread.depth; i-- > 0;) {
+    if (thread.pushed[i].domain != domain) continue;
+    end(thread.pushed[i].id);
+    memmove(thread.pushed + i, thread.pushed + i + 1, (--thread.depth - i) * sizeof *thread.pushed);
+    return (int)i;
+  }
+  return -1;
+}
+
+#define ASCII(text) (&(struct nvtx_attributes){.message_type = NVTX_ASCII, .message = text})
+#define WIDE(text) (&(struct nvtx_attributes){.message_type = NVTX_WIDE, .message = text})
+
+static void mark_ex(const struct nvtx_attributes *a) { domain_mark(NULL, a); }
+static void mark_a(const char *text) { mark_ex(ASCII(text)); }
+static void mark_w(const wchar_t *text) { mark_ex(WIDE(text)); }
+static uint64_t start_ex(const struct nvtx_attributes *a) { return domain_start(NULL, a); }
+static uint64_t start_a(const char *text) { return start_ex(ASCII(text)); }
+static uint64_t start_w(const wchar_t *text) { return start_ex(WIDE(text)); }
+static int push_ex(const struct nvtx_attributes *a) { return domain_push(NULL, a); }
+static int push_a(const char *text) { return push_ex(ASCII(text)); }
+static int push_w(const wchar_t *text) { return push_ex(WIDE(text)); }
+static int pop(void) { return domain_pop(NULL); }
+
+static void name_thread_a(uint32_t id, const char *name) {
+  if (connected && name) channel_put(WIRE_THREAD, FIELDS(id, true), name, strlen(name));
+}
+
+static void name_thread_w(uint32_t id, const wchar_t *name) {
+  char text[256];
+  narrow(text, sizeof text, name);
+  name_thread_a(id, text);
+}
+
+// Returns the one lasting copy of a text: NVTX has no way to give a string back.
+static const char *intern(const char *text) {
+  static struct entry {
+    struct entry *next;
+    char text[];
+  } *_Atomic buckets[4096];
+  if (!text) return NULL;
+  size_t length = strlen(text);
+  for (struct entry *_Atomic *bucket = &buckets[hash(text, length) % COUNT(buckets)];;) {
+    struct entry *first = *bucket, *e = first;
+    while (e && strcmp(e->text, text) != 0) e = e->next;
+    if (e) return e->text;
+    if (!(e = malloc(sizeof *e + length + 1))) return NULL;
+    e->next = first;
+    memcpy(e->text, text, length + 1);
+    if (!atomic_compare_exchange_strong(bucket, &first, e)) free(e);
+  }
+}
+
+static const char *register_a(const char *domain, const char *text) {
+  (void)domain;
+  return intern(text);
+}
+
+static const char *register_w(const char *domain, const wchar_t *wide) {
+  char text[MAX_COPIED];
+  narrow(text, sizeof text, wide);
+  return register_a(domain, text);
+}
+
+static const char *create_domain_w(const wchar_t *name) { return register_w(NULL, name); }
+
+#define F(function) (nvtx_function)(function)
+
+static const nvtx_function core_functions[] = {
+    [NVTX_MARK_EX] = F(mark_ex),   [NVTX_MARK_A] = F(mark_a),   [NVTX_MARK_W] = F(mark_w),
+    [NVTX_START_EX] = F(start_ex), [NVTX_START_A] = F(start_a), [NVTX_START_W] = F(start_w), [NVTX_END] = F(end),
+    [NVTX_PUSH_EX] = F(push_ex),   [NVTX_PUSH_A] = F(push_a),   [NVTX_PUSH_W] = F(push_w),   [NVTX_POP] = F(pop),
+    [NVTX_NAME_THREAD_A] = F(name_thread_a), [NVTX_NAME_THREAD_W] = F(name_thread_w),
+};
+
+static const nvtx_function domain_functions[] = {
+    [NVTX_DOMAIN_MARK] = F(domain_mark),
+    [NVTX_DOMAIN_START] = F(domain_start),       [NVTX_DOMAIN_END] = F(domain_end),
+    [NVTX_DOMAIN_PUSH] = F(domain_push),         [NVTX_DOMAIN_POP] = F(domain_pop),
+    [NVTX_REGISTER_A] = F(register_a),           [NVTX_REGISTER_W] = F(register_w),
+    [NVTX_DOMAIN_CREATE_A] = F(intern),          [NVTX_DOMAIN_CREATE_W] = F(create_domain_w),
+};
+
+// The copy of NVTX that is being attached.
+static nvtx_exports *exports;
+static const struct nvtx_callbacks *callbacks;
+
+static void install(int module, const nvtx_function *functions, size_t count) {
+  nvtx_function **table;
+  unsigned size;
+  if (!callbacks->get_table(module, &table, &size)) return;
+  for (size_t i = 0; i < count && i <= size; i++) // some releases count one short; all end with a null
+    if (functions[i] && table[i]) *table[i] = functions[i];
+}
+
+// CUPTI gets the tables for naming CUDA's objects, and stand-ins for the rest.
+static int get_table_for_cupti(int module, nvtx_function ***table, unsigned *size) {
+  static nvtx_function unused, *stand_in[64];
+  if (!callbacks->get_table(module, table, size)) return 0;
+  if (module == NVTX_DRIVER || module == NVTX_RUNTIME || !table) return 1;
+  for (size_t i = 0; i < COUNT(stand_in); i++) stand_in[i] = &unused;
+  *table = stand_in;
+  return 1;
+}
+
+static const void *exports_for_cupti(uint32_t id) {
+  static const struct nvtx_callbacks screened = {sizeof screened, get_table_for_cupti};
+  return id == NVTX_CALLBACKS ? &screened : exports(id);
+}
+
+bool nvtx_attach(nvtx_exports *from) {
+  exports = from;
+  if (!(callbacks = exports(NVTX_CALLBACKS))) return false;
+  install(NVTX_CORE, core_functions, COUNT(core_functions));
+  install(NVTX_DOMAINS, domain_functions, COUNT(domain_functions));
+
+  int (*attach_cupti)(nvtx_exports *);
+  if (bind_function(cupti.handle, "InitializeInjectionNvtx2", &attach_cupti)) attach_cupti(exports_for_cupti);
+  return true;
+}
