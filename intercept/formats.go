@@ -9,11 +9,15 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kernspan/kernspan/intercept/internal/counters"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
 	"github.com/kernspan/kernspan/intercept/internal/kineto"
 	"github.com/kernspan/kernspan/intercept/internal/nsys"
 	"github.com/kernspan/kernspan/intercept/internal/rocm"
+	"github.com/kernspan/kernspan/intercept/internal/rocpftrace"
+	"github.com/kernspan/kernspan/intercept/internal/rocprofv1"
+	"github.com/kernspan/kernspan/intercept/internal/rpd"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/intercept/internal/stored"
 	"github.com/kernspan/kernspan/internal/human"
@@ -41,6 +45,8 @@ var (
 		spanLines,
 		{is: rocm.IsJSON, read: rocm.ReadJSON, richness: 3},
 		{is: kineto.Is, read: kineto.Read},
+		{is: rocpftrace.Is, read: rocpftrace.Read, richness: 1},
+		{is: counters.Is, read: counters.Read},
 		rocprofCSV,
 	}
 
@@ -49,7 +55,9 @@ var (
 		read func(context.Context, *sqlite.DB, *input.File, *emit.Writer) error
 	}{
 		{nsys.Is, nsys.Read},
+		{rpd.Is, rpd.Read},
 		{rocm.IsRocpd, rocm.ReadRocpd},
+		{rocprofv1.Is, rocprofv1.Read},
 	}
 )
 

@@ -37,7 +37,7 @@ type job struct {
 	align   bool
 	started time.Time
 	verb    string // for what was done to the counts
-	stats   stats.Stats
+	counts  stats.Counts
 	trace   *event.Trace
 }
 
@@ -45,6 +45,10 @@ func newJob(c *cli.Context) (*job, error) {
 	if !c.Args().Present() {
 		return nil, usagef("%s needs an input: a trace, a folder or -", c.Command.Name)
 	}
+	return newJobOf(c, c.Args().Slice()...)
+}
+
+func newJobOf(c *cli.Context, inputs ...string) (*job, error) {
 	j := &job{verb: "read", memory: int64(*c.Generic("memory").(*size)), started: time.Now()}
 	var err error
 	if j.filter, err = filterOf(c); err != nil {
@@ -56,7 +60,7 @@ func newJob(c *cli.Context) (*job, error) {
 	if j.align, err = wantsAligning(c); err != nil {
 		return nil, err
 	}
-	j.inputs, err = intercept.Open(c.Context, c.Args().Slice()...)
+	j.inputs, err = intercept.Open(c.Context, inputs...)
 	return j, err
 }
 
@@ -76,7 +80,7 @@ func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) (err erro
 	bar := startProgress(j.inputs)
 	j.trace, err = pipeline.Run(ctx, pipeline.Config{
 		Sources:   []pipeline.Source{j.inputs},
-		Exporters: append(exporters, &j.stats),
+		Exporters: append(exporters, &j.counts),
 		Filter:    j.filter,
 		Shift:     shift,
 		Memory:    max(j.memory*5/8, 1), // the rest is for buffers and garbage
@@ -96,7 +100,7 @@ func (j *job) warn() {
 	for _, p := range j.trace.Problems.List() {
 		say("warning: %s", describe(p))
 	}
-	if j.filter != (pipeline.Filter{}) && j.stats.Linkable()+j.stats.Graphs == 0 {
+	if j.filter != (pipeline.Filter{}) && j.counts.Linkable()+j.counts.Graphs == 0 {
 		say("warning: the filters leave no GPU work; the trace lasts %s, and kernspan stats lists its kernels", human.Nanos(int64(j.trace.End-j.trace.Start)))
 	}
 }
@@ -135,8 +139,8 @@ func (j *job) nothingRead(problems []event.ProblemCount) error {
 
 // conclude says what was read and linked, and then what was done with it.
 func (j *job) conclude(outcomes ...string) {
-	s := &j.stats
-	parts := []string{j.verb + " " + s.Counts()}
+	s := &j.counts
+	parts := []string{j.verb + " " + s.Line()}
 	if s.Linkable() > 0 {
 		parts = append(parts, fmt.Sprintf("linked %s of %s", human.Number(s.Linked), human.Number(s.Linkable())))
 	}

@@ -70,9 +70,11 @@ func newApp() *cli.App {
 		Usage:     "link GPU kernels to the calls that launched them, for Perfetto and OpenTelemetry",
 		UsageText: "kernspan COMMAND INPUT... [options]\nkernspan record [options] -- PROGRAM...",
 		Description: "An INPUT is a file, a folder or - for standard input, plain, gzip or zstd:\n" +
-			"  PyTorch profiler JSON (CUDA and ROCm)\n" +
-			"  rocprofv3 CSV, JSON or .db\n" +
+			"  PyTorch profiler JSON (CUDA and ROCm), and JAX's trace.json.gz\n" +
+			"  rocprofv3 CSV, JSON, .db or .pftrace; rocprofiler-sdk JSON; .rpd; rocprof v1 .db\n" +
 			"  Nsight Systems .sqlite (from `nsys export --type sqlite`)\n" +
+			"  hardware counters: rocprofv3's, pmc_perf.csv, `ncu --csv`\n" +
+			"  kernspan's own .pftrace\n" +
 			"Several inputs make one trace.",
 		Version:                   version(),
 		Commands:                  []*cli.Command{convertCommand(), recordCommand(), viewCommand(), statsCommand()},

@@ -114,7 +114,7 @@ func recordCUDA(c *cli.Context, out *outputs) error {
 	debug.SetMemoryLimit(heapLimit(defaultMemory))
 	recorded := make(chan error, 1)
 	go func() {
-		trace, err := pipeline.Run(c.Context, pipeline.Config{Live: recording, Exporters: append(out.exporters, &j.stats)})
+		trace, err := pipeline.Run(c.Context, pipeline.Config{Live: recording, Exporters: append(out.exporters, &j.counts)})
 		if j.trace = trace; err != nil {
 			recording.Close()
 			say("recording has stopped, and the program runs on: %v", err)

@@ -5,37 +5,96 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/kernspan/kernspan/internal/stats"
+	"github.com/kernspan/kernspan/internal/table"
 )
 
 func statsCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "stats",
-		Usage:     "print a trace's counts and its top kernels",
-		UsageText: "kernspan stats INPUT... [--json]",
+		Usage:     "say where a trace's time went, and what to do about it",
+		UsageText: "kernspan stats INPUT... [--table NAME] [--json | --csv] [--html FILE]",
 		Flags: append([]cli.Flag{
-			&cli.BoolFlag{Name: "json", Usage: "print JSON, with every kernel under its full name", DisableDefaultText: true},
-			&cli.UintFlag{Name: "top", Value: 10, Usage: "list `N` kernels in the table"},
+			&cli.StringFlag{Name: "table", Usage: "print the table `NAME` in full: " + strings.Join(tableNames(), ", ")},
+			jsonFlag(),
+			&cli.BoolFlag{Name: "csv", Usage: "print the table, by default the kernels, as CSV", DisableDefaultText: true},
+			&cli.UintFlag{Name: "top", Value: 8, Usage: "list `N` kernels in the summary"},
+			commFlag(),
 		}, jobFlags()...),
 		Action: printStats,
 	}
 }
 
+func jsonFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "json", Usage: "print JSON, with exact numbers and full names", DisableDefaultText: true}
+}
+
+func commFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "comm", KeepSpace: true, Usage: "also count kernels that match `REGEX` as communication"}
+}
+
+func tableNames() (names []string) {
+	for _, t := range new(stats.Stats).Tables() {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+// summarise runs a job for its statistics.
+func summarise(c *cli.Context, j *job) (s *stats.Stats, err error) {
+	s = new(stats.Stats)
+	if s.Comm, err = anyOf(c.StringSlice("comm")); err != nil {
+		return nil, err
+	}
+	return s, j.run(c.Context, s)
+}
+
 func printStats(c *cli.Context) error {
+	chosen := slices.Index(tableNames(), cmp.Or(c.String("table"), "kernels"))
+	if chosen < 0 {
+		return usagef("there is no table %q, only %s", c.String("table"), strings.Join(tableNames(), ", "))
+	}
+	if c.Bool("json") && c.Bool("csv") {
+		return usagef("choose --json or --csv")
+	}
 	j, err := newJob(c)
 	if err != nil {
 		return err
 	}
-	if err := j.run(c.Context); err != nil {
+	s, err := summarise(c, j)
+	if err != nil {
 		return err
 	}
-	if !c.Bool("json") {
-		_, err := fmt.Print(j.stats.Text(int(min(c.Uint("top"), 1<<30))))
-		return cmp.Or(err, j.check(c))
+	switch {
+	case c.IsSet("table") || c.Bool("csv"):
+		err = printTable(c, s.Tables()[chosen])
+	case c.Bool("json"):
+		err = printJSON(s)
+	default:
+		_, err = fmt.Print(s.Text(int(min(c.Uint("top"), 1<<30))))
 	}
+	return cmp.Or(err, j.check(c))
+}
+
+func printTable(c *cli.Context, t table.Table) (err error) {
+	switch {
+	case c.Bool("json"):
+		return printJSON(t.Source)
+	case c.Bool("csv"):
+		return t.WriteCSV(os.Stdout)
+	}
+	_, err = fmt.Print(t.Text())
+	return err
+}
+
+func printJSON(v any) error {
 	out := json.NewEncoder(os.Stdout)
 	out.SetIndent("", "  ")
 	out.SetEscapeHTML(false)
-	return cmp.Or(out.Encode(&j.stats), j.check(c))
+	return out.Encode(v)
 }

@@ -156,7 +156,7 @@ func encodeName(e *event.Event) []byte {
 	case event.Kernel:
 		short = human.KernelName(short)
 	case event.Range:
-		short = rangeName(short)
+		short = human.RangeName(short)
 	default:
 	}
 	short = shorten(short)

@@ -1,7 +1,6 @@
 package otlp
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -25,19 +24,6 @@ func requestsOf(text string) (requests []trace.SpanContext) {
 		}
 	}
 	return requests
-}
-
-// rangeName returns a range's text without the traceparents in it.
-func rangeName(text string) string {
-	name := text
-	for traceparent := range event.Traceparents(text) {
-		name = strings.Replace(name, traceparent, "", 1)
-	}
-	if name == text {
-		return text
-	}
-	name = strings.NewReplacer("traceparents", "", "traceparent", "").Replace(name)
-	return cmp.Or(strings.Join(strings.Fields(strings.Trim(name, " \t,;:=|@()[]{}\"'")), " "), "request")
 }
 
 // plantBatch starts the trace of a range that serves several requests. It is

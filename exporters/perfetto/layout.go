@@ -105,6 +105,8 @@ func (l *layout) newLane(t *event.Track, as role, n int) uint64 {
 	}
 	if name += roleSuffixes[as]; as == allocations && t.Kind == event.Transfers {
 		name = "memory"
+	} else if as == allocations && t.Kind == event.Migrations {
+		name = "page faults"
 	}
 	switch {
 	case t.Device != nil:

@@ -3,6 +3,7 @@ package human
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,6 +17,14 @@ func Number(n int64) string {
 		s = s[:i] + "," + s[i:]
 	}
 	return s
+}
+
+// Real returns x to three digits, or whole if it has more before its point.
+func Real(x float64) string {
+	if abs := math.Abs(x); abs >= 100 && abs < math.MaxInt64 {
+		return Number(int64(math.Round(x)))
+	}
+	return strconv.FormatFloat(x, 'g', 3, 64)
 }
 
 // Count returns n with the right form of a noun: "1 copy", "2 copies".
@@ -33,6 +42,9 @@ func Bytes(n int64) string { return scaled(n, "B", "kB", "MB", "GB", "TB") }
 func Nanos(n int64) string { return scaled(n, "ns", "µs", "ms", "s") }
 
 func scaled(n int64, units ...string) string {
+	if n < 0 && n != math.MinInt64 {
+		return "-" + scaled(-n, units...)
+	}
 	if n < 1000 {
 		return fmt.Sprintf("%d %s", n, units[0])
 	}

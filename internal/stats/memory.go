@@ -20,11 +20,12 @@ type Pool struct {
 
 // A Traffic is all the copies, migrations or faults of one name.
 type Traffic struct {
-	Kind    string `json:"kind"`
-	Name    string `json:"name"`
-	Count   int64  `json:"count"`
-	Bytes   int64  `json:"bytes"`
-	TotalNS int64  `json:"total_ns"`
+	Kind    string  `json:"kind"`
+	Name    string  `json:"name"`
+	Count   int64   `json:"count"`
+	Bytes   int64   `json:"bytes"`
+	TotalNS int64   `json:"total_ns"`
+	GBPerS  float64 `json:"gb_per_s"`
 }
 
 type poolKey struct {
@@ -41,11 +42,11 @@ type trafficKey struct {
 type memoryTally struct {
 	pools   map[poolKey]*Pool
 	traffic map[trafficKey]*Traffic
-	delayed totals
+	delayed timings
 }
 
 func newMemoryTally() memoryTally {
-	return memoryTally{map[poolKey]*Pool{}, map[trafficKey]*Traffic{}, totals{}}
+	return memoryTally{map[poolKey]*Pool{}, map[trafficKey]*Traffic{}, timings{}}
 }
 
 func (m *memoryTally) add(e *event.Event) {
@@ -96,6 +97,9 @@ func (m *memoryTally) fill(s *Stats) {
 		s.Memory = append(s.Memory, *m.pools[key])
 	}
 	for _, t := range m.traffic {
+		if t.TotalNS > 0 {
+			t.GBPerS = float64(t.Bytes) / float64(t.TotalNS)
+		}
 		s.Traffic = append(s.Traffic, *t)
 	}
 	slices.SortFunc(s.Traffic, func(a, b Traffic) int {

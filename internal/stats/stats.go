@@ -1,139 +1,160 @@
-// Package stats sums up a trace in one pass.
+// Package stats says where a trace's time went, and what to do about it, in one
+// pass and in memory that grows with the names in the trace but not with its length.
 package stats
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"math"
-	"slices"
-	"strings"
+	"regexp"
 
-	"github.com/kernspan/kernspan/internal/interval"
+	"github.com/kernspan/kernspan/internal/metrics"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 // Stats is the summary, and a pipeline.Exporter that fills it in. Scripts rely on
-// its JSON keys, which docs/command-line.md defines.
+// its JSON keys, which docs/stats.md defines. Every list is a [Table].
 type Stats struct {
-	APICalls   int64            `json:"api_calls"`
-	Kernels    int64            `json:"kernels"`
-	Copies     int64            `json:"copies"`
-	Memsets    int64            `json:"memsets"`
-	Graphs     int64            `json:"graphs"`
-	Migrations int64            `json:"migrations"`
-	Linked     int64            `json:"linked"`
-	KernelNS   int64            `json:"kernel_ns"`
-	BusyNS     int64            `json:"busy_ns"`
-	SpanNS     int64            `json:"span_ns"`
-	TopKernels []Kernel         `json:"top_kernels"`
-	Memory     []Pool           `json:"memory"`
-	Traffic    []Traffic        `json:"traffic"`
-	Delayed    []Kernel         `json:"delayed"`
-	Problems   map[string]int64 `json:"problems"`
-}
+	// Comm, if set, matches more kernels that are communication.
+	Comm *regexp.Regexp `json:"-"`
 
-// A Kernel is all the runs of one kernel name.
-type Kernel struct {
-	Name    string `json:"name"`
-	Count   int64  `json:"count"`
-	TotalNS int64  `json:"total_ns"`
-}
+	Counts
+	KernelNS int64 `json:"kernel_ns"`
+	BusyNS   int64 `json:"busy_ns"`
+	SpanNS   int64 `json:"span_ns"`
 
-// Linkable returns the number of activities that Linked is a part of.
-func (s *Stats) Linkable() int64 { return s.Kernels + s.Copies + s.Memsets }
+	// Step is the name of the range that the program repeats, or empty, and
+	// StepCount how often one process ran it at the most.
+	Step      string `json:"step"`
+	StepCount int64  `json:"step_count"`
+
+	Findings      []Finding          `json:"findings"`
+	TopKernels    []Timing           `json:"top_kernels"`
+	Calls         []Timing           `json:"calls"`
+	Traffic       []Traffic          `json:"traffic"`
+	Ranges        []Range            `json:"ranges"`
+	Steps         []Step             `json:"steps"`
+	Operators     []Operator         `json:"operators"`
+	GPUs          []GPU              `json:"gpus"`
+	Ranks         []Rank             `json:"ranks"`
+	Memory        []Pool             `json:"memory"`
+	Delayed       []Timing           `json:"delayed"`
+	Counters      map[string]float64 `json:"counters"`
+	Metrics       []metrics.Metric   `json:"metrics"`
+	KernelMetrics []KernelMetric     `json:"kernel_metrics"`
+	Links         []Link             `json:"links"`
+	Problems      map[string]int64   `json:"problems"`
+}
 
 // A tally is the state behind Stats while the trace passes.
 type tally struct {
 	*Stats
-	kernels    totals
-	memory     memoryTally
-	busy       map[*event.Device]*interval.Union
-	start, end event.Time
+	start, end event.Time // of the GPU's work
+	origin     event.Time
+	workNS     int64
+	stepsKept  int
+
+	kernels, calls timings
+	operators      operators
+	ranges         rangeTally
+	memory         memoryTally
+	counters       counterTally
+	comm           commNames
+	evidence       evidence
+
+	processes map[*event.Process]*process
+	ordered   []*process
+}
+
+// A process is the state of one process.
+type process struct {
+	Owner
+	watermark event.Time
+	gpus      map[*event.Device]*gpuTally
+	rank      rankTally
+	open      map[event.ID]*openRange
+	lastWait  wait
+}
+
+// An Owner says which process a row is about.
+type Owner struct {
+	Rank int   `json:"rank"` // or, outside a distributed job, the process's place in the trace
+	PID  int64 `json:"pid"`
 }
 
 // Export reads the trace.
 func (s *Stats) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
-	t := tally{Stats: s, kernels: totals{}, memory: newMemoryTally(), busy: map[*event.Device]*interval.Union{}, start: math.MaxInt64}
-	watermarks := map[*event.Process]event.Time{}
+	t := &tally{
+		Stats: s, start: math.MaxInt64, origin: trace.Start, processes: map[*event.Process]*process{},
+		kernels: timings{}, calls: timings{}, operators: operators{}, ranges: rangeTally{}, memory: newMemoryTally(),
+		comm: commNames{extra: s.Comm, known: map[string]bool{}},
+	}
 	for b := range batches {
-		watermark := watermarks[b.Process]
+		p := t.process(b.Process)
 		for i := range b.Events {
-			t.add(&b.Events[i], watermark)
+			t.add(p, &b.Events[i])
 		}
-		watermarks[b.Process] = b.Watermark
+		p.watermark = b.Watermark
 	}
-
-	for _, busy := range t.busy {
-		s.BusyNS += busy.Total()
-	}
-	s.SpanNS = int64(max(t.end-t.start, 0))
-	s.TopKernels = t.kernels.longestFirst()
-	t.memory.fill(s)
-	s.Problems = map[string]int64{}
-	for _, p := range trace.Problems.List() {
-		s.Problems[p.Name] = p.Count
-	}
+	t.fill(trace.Problems.List())
 	return context.Cause(ctx)
 }
 
-func (t *tally) add(e *event.Event, watermark event.Time) {
+func (t *tally) process(of *event.Process) *process {
+	p := t.processes[of]
+	if p == nil {
+		p = &process{Owner: Owner{len(t.ordered), of.PID}, gpus: map[*event.Device]*gpuTally{}, open: map[event.ID]*openRange{}}
+		if of.Ranked {
+			p.Rank = of.Rank
+		}
+		t.processes[of], t.ordered = p, append(t.ordered, p)
+	}
+	return p
+}
+
+func (t *tally) add(p *process, e *event.Event) {
+	t.Counts.add(e)
 	switch e.Kind {
 	case event.Call:
-		t.APICalls++
+		t.calls.add(e.Name, e)
+		t.addCall(p, e)
+	case event.RangeDone:
+		t.rangeDone(p, e.Parent)
 	case event.Kernel:
-		t.Kernels++
 		t.KernelNS += int64(e.Duration())
 		t.kernels.add(e.Name, e)
-	case event.Copy:
-		t.Copies++
-		t.memory.add(e)
-	case event.Memset:
-		t.Memsets++
-	case event.Graph:
-		t.Graphs++
-	case event.Migration:
-		t.Migrations++
-		t.memory.add(e)
-	case event.Memory:
+		t.counters.add(e)
+		t.evidence.addKernel(e)
+	case event.Copy, event.Migration, event.Memory:
 		t.memory.add(e)
 	default:
 	}
-	if !e.Kind.IsWork() {
-		return
+	if e.Kind.IsWork() {
+		t.start, t.end = min(t.start, e.Start), max(t.end, e.End)
+		t.workNS += int64(e.Duration())
+		t.operators.add(e)
+		p.addToRange(e)
+		p.addToGPU(e, &t.evidence)
+		p.rank.add(e, e.Kind == event.Kernel && t.comm.matches(e.Name), p.watermark)
 	}
-	if e.Linked() && e.Kind != event.Graph {
-		t.Linked++
-	}
-	busy := t.busy[e.Track.Device]
-	if busy == nil {
-		busy = new(interval.Union)
-		t.busy[e.Track.Device] = busy
-	}
-	busy.Add(e.Start, e.End, watermark)
-	t.start, t.end = min(t.start, e.Start), max(t.end, e.End)
 }
 
-// totals sums durations by name.
-type totals map[string]*Kernel
-
-func (ts totals) add(name string, e *event.Event) {
-	k := ts[name]
-	if k == nil {
-		k = &Kernel{Name: strings.Clone(name)}
-		ts[k.Name] = k
-	}
-	k.Count++
-	k.TotalNS += int64(e.Duration())
+func (t *tally) fill(problems []event.ProblemCount) {
+	t.SpanNS = int64(max(t.end-t.start, 0))
+	t.TopKernels, t.Calls, t.Operators = t.kernels.longestFirst(), t.calls.longestFirst(), t.operators.longestFirst()
+	t.fillRanges()
+	t.fillGPUs()
+	t.fillRanks()
+	t.memory.fill(t.Stats)
+	t.counters.fill(t.Stats)
+	t.fillLinks(problems)
+	t.Findings = t.findings()
 }
 
-func (ts totals) longestFirst() []Kernel {
-	list := make([]Kernel, 0, len(ts))
-	for _, k := range ts {
-		list = append(list, *k)
+// percent returns part's share of whole, to two decimals.
+func percent(part, whole int64) float64 {
+	if whole == 0 {
+		return 0
 	}
-	slices.SortFunc(list, func(a, b Kernel) int {
-		return cmp.Or(cmp.Compare(b.TotalNS, a.TotalNS), cmp.Compare(a.Name, b.Name))
-	})
-	return list
+	return math.Round(1e4*float64(part)/float64(whole)) / 100
 }

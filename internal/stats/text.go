@@ -2,93 +2,179 @@ package stats
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/table"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-const nameWidth = 64
+// The summary fits a screen of this many columns, and about 35 lines.
+const (
+	width        = 110
+	nameWidth    = 64
+	mostFindings = 3
+)
 
-// Counts returns a line such as "58 API calls, 160 kernels, 8 copies".
-func (s *Stats) Counts() string {
-	parts := []string{human.Count(s.APICalls, "API call", "API calls"), human.Count(s.Kernels, "kernel", "kernels")}
-	optional := func(n int64, one, many string) {
-		if n > 0 {
-			parts = append(parts, human.Count(n, one, many))
-		}
-	}
-	optional(s.Copies, "copy", "copies")
-	optional(s.Memsets, "memset", "memsets")
-	optional(s.Graphs, "graph replay", "graph replays")
-	optional(s.Migrations, "page migration", "page migrations")
-	return strings.Join(parts, ", ")
+type counter struct {
+	Name  string  `json:"name"`
+	Total float64 `json:"total"`
 }
 
-// Text returns the summary for a terminal, with at most top kernels.
-func (s *Stats) Text(top int) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "Records   %s\n", s.Counts())
-	if s.Linkable()+s.Graphs == 0 {
-		return b.String() + "The trace holds no GPU work.\n"
+// Tables returns every table in full, empty ones too.
+func (s *Stats) Tables() []table.Table {
+	counters := []counter{}
+	for _, name := range slices.Sorted(maps.Keys(s.Counters)) {
+		counters = append(counters, counter{name, s.Counters[name]})
 	}
-	fmt.Fprintf(&b, "Linked    %s of %s kernels, copies and memsets\n", human.Number(s.Linked), human.Number(s.Linkable()))
-	fmt.Fprintf(&b, "GPU time  %s busy, %s in kernels, %s from first to last\n",
-		human.Nanos(s.BusyNS), human.Nanos(s.KernelNS), human.Nanos(s.SpanNS))
-	s.writeMemory(&b)
-	if len(s.TopKernels) == 0 {
-		return b.String()
+	return []table.Table{
+		table.Of("findings", "Findings", s.Findings),
+		table.Of("kernels", "Kernels", s.TopKernels),
+		table.Of("calls", "API calls", s.Calls),
+		table.Of("copies", "Copies, migrations and faults", s.Traffic),
+		table.Of("ranges", "Ranges", s.Ranges),
+		table.Of("steps", "Steps", s.Steps),
+		table.Of("operators", "Operators", s.Operators),
+		table.Of("gpus", "GPUs", s.GPUs),
+		table.Of("ranks", "Ranks", s.Ranks),
+		table.Of("memory", "Memory", s.Memory),
+		table.Of("delayed", "Held up by paging", s.Delayed),
+		table.Of("counters", "Hardware counters", counters),
+		table.Of("metrics", "Metrics", s.Metrics),
+		table.Of("kernel-metrics", "Metrics by kernel", s.KernelMetrics),
+		table.Of("links", "Links", s.Links),
 	}
-
-	const row = "%9s %7s %9s %9s  %s\n"
-	fmt.Fprintf(&b, "\n"+row, "Total", "Share", "Count", "Mean", "Kernel")
-	line := func(k Kernel) {
-		share := fmt.Sprintf("%.1f%%", 100*float64(k.TotalNS)/float64(max(s.KernelNS, 1)))
-		fmt.Fprintf(&b, row, human.Nanos(k.TotalNS), share, human.Number(k.Count), human.Nanos(k.TotalNS/k.Count), k.Name)
-	}
-	var rest Kernel
-	for i, k := range s.TopKernels {
-		if i < top {
-			k.Name = human.Cut(human.Line(human.KernelName(k.Name)), nameWidth)
-			line(k)
-		} else {
-			rest.Count, rest.TotalNS = rest.Count+k.Count, rest.TotalNS+k.TotalNS
-		}
-	}
-	if rest.Count > 0 {
-		rest.Name = "(" + human.Count(int64(len(s.TopKernels)-top), "other", "others") + ")"
-		line(rest)
-	}
-	return b.String()
 }
 
-// writeMemory writes a line each on allocations and on paging, where there are any.
-func (s *Stats) writeMemory(b *strings.Builder) {
-	var peaks, paging []string
+// A Fact is one line of the overview.
+type Fact struct{ Title, Text string }
+
+// Overview returns the trace in a few lines.
+func (s *Stats) Overview() []Fact {
+	facts := []Fact{{"Records", s.Line()}}
+	add := func(title string, parts ...string) {
+		if len(parts) > 0 {
+			facts = append(facts, Fact{title, strings.Join(parts, ", ")})
+		}
+	}
+	if len(s.GPUs) == 0 {
+		return append(facts, Fact{"GPU", "the trace holds no GPU work"})
+	}
+	add("Linked", fmt.Sprintf("%s of %s kernels, copies and memsets", human.Number(s.Linked), human.Number(s.Linkable())))
+	add("GPU", s.busyParts()...)
+	add("Idle", s.idleParts()...)
+	if i := slices.IndexFunc(s.Ranges, func(r Range) bool { return r.Name == s.Step }); i >= 0 && s.StepCount > 0 {
+		r := s.Ranges[i]
+		add("Step", fmt.Sprintf("%s × %s", human.Number(s.StepCount), r.Name), "median "+human.Nanos(r.MedianNS), human.Nanos(r.GPUNS/r.Count)+" of GPU work in each")
+	}
+	add("Ranks", s.rankParts()...)
+	var peaks, paging, derived []string
 	for _, p := range s.Memory {
-		if p.GPU != nil {
-			peaks = append(peaks, fmt.Sprintf("%s %s on GPU %d", human.Bytes(p.PeakBytes), p.Pool, *p.GPU))
-		} else {
-			peaks = append(peaks, human.Bytes(p.PeakBytes)+" "+p.Pool)
+		if peaks = append(peaks, human.Bytes(p.PeakBytes)+" "+p.Pool); p.GPU != nil {
+			peaks[len(peaks)-1] += fmt.Sprintf(" on GPU %d", *p.GPU)
 		}
 	}
 	for _, t := range s.Traffic {
-		switch t.Kind {
-		case event.Migration.String():
+		if t.Kind == event.Migration.String() {
 			paging = append(paging, human.Bytes(t.Bytes)+" "+t.Name)
-		case event.Memory.String():
+		} else if t.Kind == event.Memory.String() {
 			paging = append(paging, human.Number(t.Count)+" × "+t.Name)
 		}
 	}
 	if len(s.Delayed) > 0 {
 		paging = append(paging, "mostly holding up "+human.KernelName(s.Delayed[0].Name))
 	}
-	writeList(b, "Peak", peaks)
-	writeList(b, "Paging", paging)
+	for _, m := range s.Metrics {
+		derived = append(derived, strings.TrimSpace(fmt.Sprintf("%s %s %s", m.Name, human.Real(m.Value), m.Unit)))
+	}
+	add("Peak", peaks...)
+	add("Paging", paging...)
+	add("Counters", derived...)
+	return facts
 }
 
-func writeList(b *strings.Builder, title string, items []string) {
-	if len(items) > 0 {
-		fmt.Fprintf(b, "%-9s %s\n", title, human.Cut(human.Line(strings.Join(items, ", ")), 300))
+func (s *Stats) busyParts() []string {
+	var idle int64
+	for _, g := range s.GPUs {
+		idle += g.IdleNS
 	}
+	busy := fmt.Sprintf("%s busy (%.0f%%)", human.Nanos(s.BusyNS), percent(s.BusyNS, s.BusyNS+idle))
+	if len(s.GPUs) > 1 {
+		busy += fmt.Sprintf(" over %d GPUs", len(s.GPUs))
+	} else if model := s.GPUs[0].Model; model != "" {
+		busy += " on " + model
+	}
+	return []string{busy, human.Nanos(s.SpanNS) + " from first to last"}
+}
+
+func (s *Stats) idleParts() (parts []string) {
+	var sums [4]int64
+	for _, g := range s.GPUs {
+		sums = [...]int64{sums[0] + g.HostLateNS, sums[1] + g.StreamWaitNS, sums[2] + g.LaunchGapNS, sums[3] + g.UnknownNS}
+	}
+	for i, cause := range []string{"host late", "waiting on another stream", "launch gaps", "unknown"} {
+		if sums[i] > 0 {
+			parts = append(parts, human.Nanos(sums[i])+" "+cause)
+		}
+	}
+	return parts
+}
+
+func (s *Stats) rankParts() (parts []string) {
+	var compute, comm, hidden int64
+	var last Rank
+	for _, r := range s.Ranks {
+		compute, comm, hidden = compute+r.ComputeNS, comm+r.CommNS, hidden+int64(r.CommOverlapPct*float64(r.CommNS)/100)
+		if r.AwaitedNS > last.AwaitedNS {
+			last = r
+		}
+	}
+	if n := int64(len(s.Ranks)); comm > 0 {
+		parts = []string{fmt.Sprintf("%d with on average %s compute", n, human.Nanos(compute/n)), fmt.Sprintf("%s communication (%.0f%% hidden)", human.Nanos(comm/n), percent(hidden, comm))}
+	}
+	if last.AwaitedNS > 0 {
+		parts = append(parts, fmt.Sprintf("most awaited is rank %d", last.Rank))
+	}
+	return parts
+}
+
+// Text returns the summary for a terminal, with at most top kernels.
+func (s *Stats) Text(top int) string {
+	var b strings.Builder
+	for _, f := range s.Overview() {
+		fmt.Fprintf(&b, "%-9s %s\n", f.Title, human.Cut(human.Line(f.Text), width-10))
+	}
+	for _, f := range s.Findings[:min(len(s.Findings), mostFindings)] {
+		fmt.Fprintf(&b, "\n! %s\n%s%s", strings.ReplaceAll(f.Kind, "_", " "), indented(f.Evidence), indented("→ "+f.Remedy))
+	}
+	if len(s.TopKernels) > 0 {
+		kernels := slices.Clone(s.TopKernels[:min(len(s.TopKernels), top)])
+		for i := range kernels {
+			kernels[i].Name = human.Cut(human.KernelName(kernels[i].Name), nameWidth)
+		}
+		b.WriteString("\n" + table.Of("", "", kernels).Text())
+	}
+	var more []string
+	for _, t := range s.Tables() {
+		if len(t.Rows) > 0 {
+			more = append(more, t.Name)
+		}
+	}
+	return b.String() + "\nIn full, with --table:\n" + indented(strings.Join(more, " "))
+}
+
+// indented wraps text to the screen's width.
+func indented(text string) string {
+	var b strings.Builder
+	column := width
+	for word := range strings.FieldsSeq(human.Line(text)) {
+		if column += 1 + len(word); column > width {
+			b.WriteString("\n ")
+			column = 2 + len(word)
+		}
+		b.WriteString(" " + word)
+	}
+	return strings.TrimPrefix(b.String(), "\n") + "\n"
 }
