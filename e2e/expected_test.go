@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"iter"
 	"os"
@@ -26,23 +27,11 @@ import (
 	"github.com/kernspan/kernspan/protos"
 )
 
-// formats are those of expected.tsv that kernspan reads.
-var formats = []string{"kineto", "nsys", "rocprofv3", "rocpd"}
-
 // canary stands for a secret in the environments that the reference traces record.
 const canary = "canary-never-export"
 
 func TestReferenceTraces(t *testing.T) {
-	references := tracetest.References(t)
-	for _, format := range formats {
-		if !slices.ContainsFunc(references, func(r tracetest.Reference) bool { return r.Format == format }) {
-			t.Errorf("expected.tsv has no row of format %s", format)
-		}
-	}
-	for _, r := range references {
-		if !slices.Contains(formats, r.Format) {
-			continue
-		}
+	for _, r := range tracetest.References(t) {
 		t.Run(r.Input, func(t *testing.T) {
 			t.Parallel()
 			inputs := r.Paths(t)
@@ -56,8 +45,29 @@ func TestReferenceTraces(t *testing.T) {
 			if again := convert(t, inputs...); !bytes.Equal(again.pftrace, c.pftrace) || !bytes.Equal(again.json, c.json) || !bytes.Equal(again.spans, c.spans) {
 				t.Error("a second conversion gives other bytes")
 			}
+			if stored := convert(t, c.save(t)); !bytes.Equal(stored.json, c.json) || !bytes.Equal(stored.spans, c.spans) {
+				t.Error("its .pftrace gives other statistics or other spans")
+			}
 			t.Run("in Perfetto", func(t *testing.T) { c.checkInPerfetto(t) })
 		})
+	}
+}
+
+func TestReferenceMemoryAndCounters(t *testing.T) {
+	of := func(path string) *stats.Stats { return &convert(t, tracetest.Shared(t, "traces", path)).stats }
+	mixed, bytesOf := of("h100/mixed.sqlite"), map[string]int64{}
+	for _, traffic := range mixed.Traffic {
+		bytesOf[traffic.Name] = traffic.Bytes
+	}
+	if mixed.Migrations != 1598 || bytesOf["Migration HtoD"] != 64<<20 || bytesOf["Migration DtoH"] != 64<<20 {
+		t.Errorf("%d migrations, with the bytes %v", mixed.Migrations, bytesOf)
+	}
+	if lds := of("rocprofv3/hipkittens-counters").Counters; lds["SQ_INSTS_LDS"] != 580 || lds["SQ_LDS_BANK_CONFLICT"] != 568 {
+		t.Errorf("LDS counters: %v", lds)
+	}
+	mixbench := of("counters/mixbench-mi200")
+	if hits := mixbench.Metrics[0]; mixbench.Counters["SQ_WAVES"] != 11_338_240 || fmt.Sprintf("%s %.2f", hits.Name, hits.Value) != "L2 hit rate 5.98" {
+		t.Errorf("%v waves, and %+v", mixbench.Counters["SQ_WAVES"], hits)
 	}
 }
 
@@ -142,6 +152,15 @@ func convert(t *testing.T, inputs ...string) *conversion {
 	return &c
 }
 
+func (c *conversion) save(t *testing.T) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "trace.pftrace")
+	if err := os.WriteFile(path, c.pftrace, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 // checkStats goes through the JSON, because its keys are what scripts rely on.
 func (c *conversion) checkStats(t *testing.T, want map[string]int64) {
 	t.Helper()
@@ -167,13 +186,9 @@ func (c *conversion) checkStats(t *testing.T, want map[string]int64) {
 // runs backwards where work is stamped before its launch.
 func (c *conversion) checkInPerfetto(t *testing.T) {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "trace.pftrace")
-	if err := os.WriteFile(path, c.pftrace, 0o600); err != nil {
-		t.Fatal(err)
-	}
 	type counts struct{ Calls, Kernels, Copies, Memsets, KernelNS, Arrows, Linked, Unfinished int64 }
 	var got []counts
-	tracetest.QueryPerfetto(t, path, tracetest.Query{Rows: &got, SQL: `
+	tracetest.QueryPerfetto(t, c.save(t), tracetest.Query{Rows: &got, SQL: `
 		with ends as (select slice_out as call, slice_in as work from flow union all select slice_in, slice_out from flow),
 		arrows as (
 			select work from ends cross join slice c on c.id = call cross join slice w on w.id = work
@@ -198,7 +213,7 @@ func unpack(t *testing.T, pftrace []byte) []byte {
 		t.Fatal(err)
 	}
 	var packets bytes.Buffer
-	for _, p := range trace.GetPacket() {
+	for _, p := range trace.GetPacket()[1:] { // after the version
 		r, err := zlib.NewReader(bytes.NewReader(p.GetCompressedPackets()))
 		if err != nil {
 			t.Fatal(err)

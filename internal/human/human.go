@@ -27,6 +27,17 @@ func Real(x float64) string {
 	return strconv.FormatFloat(x, 'g', 3, 64)
 }
 
+// Quantity returns a value with its unit: "5.98%", "319 GB/s".
+func Quantity(x float64, unit string) string {
+	if per, ok := strings.CutPrefix(unit, "bytes"); ok {
+		return Bytes(int64(x)) + per
+	}
+	if unit == "%" {
+		return Real(x) + unit
+	}
+	return strings.TrimSpace(Real(x) + " " + unit)
+}
+
 // Count returns n with the right form of a noun: "1 copy", "2 copies".
 func Count(n int64, one, many string) string {
 	if n == 1 {

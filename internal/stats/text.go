@@ -87,7 +87,7 @@ func (s *Stats) Overview() []Fact {
 		paging = append(paging, "mostly holding up "+human.KernelName(s.Delayed[0].Name))
 	}
 	for _, m := range s.Metrics {
-		derived = append(derived, strings.TrimSpace(fmt.Sprintf("%s %s %s", m.Name, human.Real(m.Value), m.Unit)))
+		derived = append(derived, m.Name+" "+human.Quantity(m.Value, m.Unit))
 	}
 	add("Peak", peaks...)
 	add("Paging", paging...)
