@@ -33,7 +33,7 @@ func ReadCSV(ctx context.Context, files []*input.File, w *emit.Writer) error {
 		return uncompressed(a.Name) == uncompressed(b.Name) && bytes.Equal(a.Head, b.Head)
 	})
 
-	set := &csvSet{sink: newSink(w, ""), sessions: map[string]*session{}}
+	set := &csvSet{sink: newSink(w, ""), sessions: map[string]*session{}, counterTable: counterTable{index: map[dispatchKey]int{}}}
 	for _, f := range sorted {
 		if set.newest == nil || f.Modified.After(set.newest.Modified) {
 			set.newest = f.File
@@ -59,6 +59,8 @@ type csvSet struct {
 	*sink
 	newest   *input.File
 	sessions map[string]*session // by the Guid column, which only rocpd's exports have
+
+	counterTable counterTable
 }
 
 // A session is one recording: one process, unless files were joined by hand.
@@ -69,6 +71,8 @@ type session struct {
 	processes map[int64]*process // by pid
 	threads   map[int64]*process
 	rest      *process // of the rows that name none of these
+
+	restCounted bool // rest has its pid from a row of counters
 }
 
 // A node is a row of agent_info.
@@ -100,8 +104,8 @@ func (s *csvSet) read(ctx context.Context, f csvFile) error {
 		}
 	}
 	s.unsupported(skippedKind, skipped)
-	s.Problem(malformed, int64(rows.broken), fmt.Sprintf("%s: line %d", f.Name, rows.firstBroken))
-	return rows.err
+	s.Problem(emit.Damaged, int64(rows.broken), fmt.Sprintf("%s: line %d", f.Name, rows.firstBroken))
+	return cmp.Or(context.Cause(ctx), rows.err, s.finishCounters())
 }
 
 // add adds the current row, or returns its kind if that is not supported.
@@ -111,7 +115,8 @@ func (s *csvSet) add(row *rows) (unsupported string) {
 		s.session(row).addNode(row)
 		return ""
 	case counterRows:
-		return "hardware counters"
+		s.addCounter(row)
+		return ""
 	case sampleRows:
 		return "PC samples"
 	case otherRows:
@@ -138,29 +143,26 @@ func (s *csvSet) add(row *rows) (unsupported string) {
 		r.name, r.source = row.cell(colDirection), row.agent(colSource, r.process.machine)
 		s.copy(&r)
 	default:
-		r.name, r.address = row.cell(colOperation), row.address()
+		r.name, r.address, r.queue = row.cell(colOperation), row.address(), row.number(colQueue)
 		s.memory(&r)
 	}
 	return ""
 }
 
 func (s *csvSet) addCall(row *rows, r *record) (unsupported string) {
-	d := domainOf(row.cell(colDomain))
+	d := domainOf(row.cell(colDomain), r.correlation)
 	if d == otherDomain {
 		return cmp.Or(s.Intern(row.cell(colDomain)), "records of no domain")
 	}
-	r.name = row.cell(colFunction)
+	if r.name = row.cell(colFunction); row.lacks(colFunction) {
+		r.name = row.cell(colOperation)
+	}
 	s.host(r, d)
 	return ""
 }
 
 func (s *csvSet) addKernel(row *rows, r *record) {
-	r.name, r.queue, r.dispatch = row.cell(colKernelName), row.number(colQueue), row.number(colDispatch)
-	r.shared, r.scratch = row.number(colShared), row.number(colScratch)
-	r.registers = registers{row.number(colVectorRegisters), row.number(colAccumulationRegisters), row.number(colScalarRegisters)}
-	for i := range column(len(r.grid)) {
-		r.grid[i], r.workgroup[i] = row.number(colGridX+i), row.number(colWorkgroupX+i)
-	}
+	row.readDispatch(r)
 	// Allocations name no thread here, and frees no GPU either. They are shown on
 	// the first GPU that ran a kernel.
 	if home := &r.process.home; r.agent.isGPU() && (!home.isGPU() || r.agent.index < home.index) {
@@ -257,6 +259,19 @@ func machineOf(nodes map[int64]node) *machine {
 		}
 	}
 	return m
+}
+
+// readDispatch reads the columns that kernels and counters share.
+func (r *rows) readDispatch(d *record) {
+	d.name, d.queue, d.dispatch = r.cell(colKernelName), r.number(colQueue), r.number(colDispatch)
+	d.shared, d.scratch = r.number(colShared), r.number(colScratch)
+	d.registers = registers{r.number(colVectorRegisters), r.number(colAccumulationRegisters), r.number(colScalarRegisters)}
+	for i := range column(len(d.grid)) {
+		d.grid[i], d.workgroup[i] = r.number(colGridX+i), r.number(colWorkgroupX+i)
+	}
+	if r.lacks(colWorkgroupY) {
+		d.grid[1], d.grid[2], d.workgroup[1], d.workgroup[2] = 1, 1, 1, 1
+	}
 }
 
 // agent reads "2", "Agent 2", or "GPU 0" and "CPU 0", which count each type apart.

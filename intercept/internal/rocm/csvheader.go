@@ -52,6 +52,7 @@ const (
 	colName
 	colProduct
 	colCounter
+	colCounterValue
 	colSampleTime
 	colCalls
 	colTotal
@@ -76,7 +77,8 @@ var columnsByName = map[string]column{
 	"allocation_size": colBytes, "bytes": colBytes, "address": colAddress, "alloc_flags": colFlags,
 	"node_id": colNode, "logical_node_id": colLogicalNode, "agent_type": colAgentType,
 	"name": colName, "product_name": colProduct,
-	"counter_name": colCounter, "sample_timestamp": colSampleTime,
+	"grid_size": colGridX, "workgroup_size": colWorkgroupX, // of counters, the product of all three
+	"counter_name": colCounter, "counter_value": colCounterValue, "sample_timestamp": colSampleTime,
 	"calls": colCalls, "totaldurationns": colTotal, "minns": colMinimum,
 }
 
@@ -108,6 +110,7 @@ var signatures = []struct {
 	{counterRows, []column{colCounter, colDispatch, colAgent}},
 	{sampleRows, []column{colSampleTime, colDispatch}},
 	{callRows, []column{colDomain, colFunction, colThread, colStart, colEnd}},
+	{callRows, []column{colDomain, colOperation, colProcess, colThread, colCorrelation, colStart, colEnd}},
 	{kernelRows, []column{colKernelName, colAgent, colStart, colEnd}},
 	{copyRows, []column{colDirection, colAgent, colStart, colEnd}},
 	{memoryRows, []column{colOperation, colAddress, colBytes, colStart, colEnd}},

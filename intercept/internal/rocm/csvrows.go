@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+
+	"github.com/kernspan/kernspan/intercept/internal/input"
 )
 
 const (
@@ -33,6 +36,8 @@ type rows struct {
 	line  int      // where it ends
 	err   error
 
+	unended bool // the line is the last, and has no line break
+
 	// pending holds lines that are no row alone, but may be together.
 	pending      []byte
 	pendingLines int
@@ -44,10 +49,16 @@ type rows struct {
 func newRows(r io.Reader, h *header) *rows {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
-	return &rows{
+	rs := &rows{
 		header: h, lines: lines, cells: make([][]byte, len(h.names)+1),
 		free: min(h.index[colFunction], h.index[colKernelName], len(h.names)-1),
 	}
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		n, line, err := bufio.ScanLines(data, atEOF)
+		rs.unended = n > 0 && data[n-1] != '\n' && data[n-1] != '\r'
+		return n, line, err
+	})
+	return rs
 }
 
 // next moves to the next row. It returns false at the end and after an error.
@@ -62,7 +73,7 @@ func (r *rows) next() bool {
 		if r.line <= r.headerLine || bytes.Equal(line, r.headerText) || r.pendingLines == 0 && r.isBlank(line) {
 			continue
 		}
-		if r.split(line) {
+		if r.split(line) && r.isWhole(line) {
 			if r.dropPending(r.line); !bytes.EqualFold(r.cells[0], []byte("total")) {
 				return true
 			}
@@ -73,20 +84,56 @@ func (r *rows) next() bool {
 			r.dropPending(r.line)
 		}
 		r.pending = append(r.pending, line...)
-		if r.pendingLines++; r.pendingLines > 1 && r.split(r.pending) {
+		if r.pendingLines++; r.pendingLines > 1 && r.split(r.pending) && r.isWhole(line) {
 			r.pending, r.pendingLines = r.pending[:0], 0
 			return true
 		}
 		r.pending = append(r.pending, '\n')
 	}
+	cut := r.pendingLines > 0
 	r.dropPending(r.line + 1)
 	if err := r.lines.Err(); errors.Is(err, bufio.ErrTooLong) {
 		r.err = fmt.Errorf("line %d is longer than %d MiB", r.line+1, maxLineBytes>>20)
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, input.ErrDamaged) {
 		r.err = fmt.Errorf("line %d: %w", r.line+1, err)
+	} else if err != nil && !cut {
+		r.reject(r.line + 1) // stands for whatever followed
 	}
 	return false
 }
+
+// isWhole reports whether the current row, which ends with line, was written to
+// its end. rocprofv3 ends every row with a line break, but an editor may drop the
+// last, so such a row is kept unless it may have lost digits of a measurement.
+func (r *rows) isWhole(line []byte) bool {
+	if !r.unended || r.content == sampleRows { // those are only counted
+		return true
+	}
+	last := len(r.names) - 1
+	cell, quoted := r.cells[last], bytes.HasSuffix(line, []byte(`"`))
+	start, startOK := parseDigits(r.cell(colStart))
+	end, endOK := parseDigits(r.cell(colEnd))
+	switch {
+	case r.lines.Err() != nil && !quoted:
+		return false
+	case !quoted && (len(cell) == 0 && last != r.free && slices.Contains(r.index[:], last) || bytes.HasPrefix(cell, []byte(`"`))):
+		return false
+	case !startOK || !endOK:
+		// Cells of a shorter row, out of place; or a spreadsheet's, judged when read.
+		return isNumeric(r.cell(colStart)) && isNumeric(r.cell(colEnd)) && last != r.index[colStart] && last != r.index[colEnd]
+	case quoted:
+		return true
+	}
+	switch last {
+	case r.index[colEnd]:
+		return end >= start
+	case r.index[colStart]:
+		return len(cell) >= len(r.cell(colEnd))
+	}
+	return last != r.index[colCounterValue] && last != r.index[colBytes] && last != r.index[colCorrelation]
+}
+
+func isNumeric(cell []byte) bool { return len(bytes.Trim(cell, "0123456789.,Ee+ ")) == 0 }
 
 // isBlank reports whether line is empty, or a spreadsheet's row of empty cells.
 func (r *rows) isBlank(line []byte) bool {
@@ -95,7 +142,7 @@ func (r *rows) isBlank(line []byte) bool {
 			return false
 		}
 	}
-	return true
+	return bytes.Count(line, []byte(`"`))%2 == 0 // or a row was cut after its first byte
 }
 
 // dropPending gives up on the pending lines, which end before the given one.

@@ -20,6 +20,7 @@ func readJSON(tb testing.TB, content string) reading {
 const jsonTables = `
 	"agents": [{"id":{"handle":50},"type":1,"gpu_index":-1},
 		{"id":{"handle":51},"type":2,"gpu_index":0,"name":"gfx90a"}, {"id":{"handle":52},"type":2,"gpu_index":1}],
+	"counters": [{"id":{"handle":1},"name":"SQ_WAVES"}, {"id":{"handle":2},"name":"FETCH_SIZE"}],
 	"strings": {
 		"buffer_records": [
 			{"kind":"HIP_RUNTIME_API_EXT","operations":["hipMalloc","hipEventQuery","hipGetErrorString"]},
@@ -27,8 +28,9 @@ const jsonTables = `
 			{"kind":"MARKER_CORE_API","operations":["roctxRangePushA","roctxGetThreadId"]},
 			{"kind":"MARKER_CONTROL_API","operations":["roctxProfilerPause"]},
 			{"kind":"MEMORY_COPY","operations":["MEMORY_COPY_HOST_TO_HOST","MEMORY_COPY_DEVICE_TO_HOST","MEMORY_COPY_DEVICE_TO_DEVICE"]},
-			{"kind":"SCRATCH_MEMORY","operations":["SCRATCH_MEMORY_ALLOC","SCRATCH_MEMORY_ASYNC_RECLAIM"]}],
-		"marker_api": [{"key":7,"value":"say \"hi\""}, {"key":8,"value":"aten::mm, seq = 3"}, {"key":9,"value":"caf` + "\xe9" + `"}],
+			{"kind":"SCRATCH_MEMORY","operations":["SCRATCH_MEMORY_ALLOC","SCRATCH_MEMORY_ASYNC_RECLAIM"]},
+			{"kind":"RCCL_API","operations":["ncclSend"]}, {"kind":"NOVEL","operations":["novel"]}],
+		"marker_api": [{"key":7,"value":"say \"hi\""}, {"key":8,"value":"aten::mm, seq = 3"}, {"key":9,"value":"café"}],
 		"correlation_id": {"external": [{"key":4,"value":"attention"}]}},
 	"kernel_symbols": [{"kernel_id":1,"formatted_kernel_name":"k"}, {"kernel_id":2,"kernel_name":"_Z3addPf.kd"}]`
 
@@ -59,11 +61,10 @@ var jsonTests = []struct{ name, records, want string }{
 		{@,"kind":2,"correlation_id":{"internal":7}}, {@,"kind":2,"correlation_id":{"internal":9}},
 		{@,"kind":2,"correlation_id":{"internal":8}}, {@,"kind":2,"operation":1}, {@,"kind":3}]`, `
 		range "say \"hi\"" 1..2 thread 0 id=7
-		range "caf�" 1..2 thread 0 id=9
+		range "café" 1..2 thread 0 id=9
 		op "aten::mm" 1..2 thread 0 Sequence number=3
 		api "roctxGetThreadId" 1..2 thread 0
-		api "roctxProfilerPause" 1..2 thread 0
-		problem invalid_text=1`},
+		api "roctxProfilerPause" 1..2 thread 0`},
 	{"renamed, mangled, in a graph", `"kernel_dispatch":[{@,"graph_exec_id":{"handle":3},"graph_node_id":0,
 		"correlation_id":{"external":4},"dispatch_info":{"kernel_id":2,"agent_id":{"handle":52},"queue_id":{"handle":6}}}]`, `
 		kernel "attention" 1..2 gpu1/queue 6 shared memory=0 scratch size=0 symbol=add(float*) graph id=3 graph node id=0`},
@@ -85,10 +86,25 @@ var jsonTests = []struct{ name, records, want string }{
 	{"scratch", `"scratch_memory":[
 		{@,"kind":5,"operation":0,"thread_id":3,"agent_id":{"handle":52},"allocation_size":64},
 		{@,"kind":5,"operation":1,"agent_id":{"handle":52},"allocation_size":64}]`, `
-		memory "Allocate scratch" 1..2 thread 3 bytes=64 gpu=1
-		memory "Reclaim scratch" 1..2 gpu1/copies bytes=-64 gpu=1`},
+		memory "Allocate scratch" 1..2 thread 3 bytes=64 pool=scratch gpu=1 address=gpu 1 queue 0
+		memory "Reclaim scratch" 1..2 gpu1/copies bytes=-64 pool=scratch gpu=1 address=gpu 1 queue 0`},
+	{"arguments", `"rccl_api":[{@,"kind":6,"retval":{"ncclResult_t_retval":4},"args":[{"type":"void*","name":"sendbuff","value":"0x7f00"},
+		{"name":"count","value":"1024"}, {"name":"peer","value":"-1"}, {"name":"datatype","value":"ncclFloat"}]}]`, `
+		api "ncclSend" 1..2 thread 0 failed count=1024 peer=-1 datatype=ncclFloat status=4 sendbuff=0x7f00`},
+	{"calls by their shape", `"novel":[{@,"kind":7,"thread_id":3,"correlation_id":{"internal":5}}, {@,"kind":7}, 7]`, `
+		api "novel" 1..2 thread 3 id=5
+		problem unsupported_records=2`},
+	{"counters", `"counter_collection":[{"dispatch_data":{@,"correlation_id":{"internal":5},
+		"dispatch_info":{"kernel_id":1,"dispatch_id":4,"agent_id":{"handle":52}}},"records":[{"counter_id":{"handle":1},"value":3.0},
+		{"counter_id":{"handle":2},"value":0.5}, {"counter_id":{"handle":1},"value":4.0}, {"counter_id":{"handle":9},"value":1}]}]`, `
+		counters "k" 1..2 gpu1/queue 0 id=5 shared memory=0 scratch size=0 dispatch id=4 counter FETCH_SIZE=0.5 counter SQ_WAVES=7 counter number 9=1
+		problem unknown_names=1`},
+	{"broken records", `"hip_api":[{"size":1,@,"operation":0}, {"size":1,@,"operation":?}, {"size":1,@,"operation":1}]`, `
+		api "hipMalloc" 1..2 thread 0
+		api "hipEventQuery" 1..2 thread 0
+		problem damaged_records=1`},
 	{"left out", `"pc_sample_host_trap":[{},{}], "kfd":[{}], "note":null, "hip_api":[{"start_timestamp":1}]`, `
-		problem malformed_records=1
+		problem damaged_records=1
 		problem unsupported_records=3`},
 }
 
@@ -105,9 +121,11 @@ func TestJSONProcesses(t *testing.T) {
 		2 "" on "" gpu0 AMD "gfx90a"`)
 }
 
-func TestJSONSortedKeys(t *testing.T) {
+// sortKeys rewrites a file as jq -S does.
+func sortKeys(t *testing.T, file string) string {
+	t.Helper()
 	var document any
-	decoder := json.NewDecoder(strings.NewReader(fixture(t, "synthetic_results.json")))
+	decoder := json.NewDecoder(strings.NewReader(file))
 	decoder.UseNumber()
 	if err := decoder.Decode(&document); err != nil {
 		t.Fatal(err)
@@ -116,7 +134,11 @@ func TestJSONSortedKeys(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	check(t, readJSON(t, string(sorted)).String(), fixture(t, "synthetic.txt"))
+	return string(sorted)
+}
+
+func TestJSONSortedKeys(t *testing.T) {
+	check(t, readJSON(t, sortKeys(t, fixture(t, "synthetic_results.json"))).String(), fixture(t, "synthetic.txt"))
 }
 
 func TestJSONInManyChunks(t *testing.T) {
@@ -139,20 +161,11 @@ func TestJSONInManyChunks(t *testing.T) {
 	}
 }
 
-func TestJSONCutShort(t *testing.T) {
-	whole := strings.TrimSpace(fixture(t, "synthetic_results.json"))
-	for n := 1; n < len(whole); n += 211 {
-		if got := readJSON(t, whole[:n]); !strings.HasPrefix(got.String(), "error: byte ") {
-			t.Errorf("the first %d bytes give %v", n, got)
-		}
-	}
-}
-
 func TestIsJSON(t *testing.T) {
 	for head, want := range map[string]bool{
 		`{ "rocprofiler-sdk-tool": [{"meta`:       true,
 		`{"by":{"a":1},"rocprofiler-sdk-tool":[`:  true,
-		`{"rocprofiler-sdk-json-tool":{}}`:        false,
+		`{"rocprofiler-sdk-json-tool":{}}`:        true,
 		`{"traceEvents":["rocprofiler-sdk-tool"]`: false,
 		``: false,
 	} {
@@ -164,8 +177,30 @@ func TestIsJSON(t *testing.T) {
 
 func FuzzJSON(f *testing.F) {
 	f.Add(fixture(f, "synthetic_results.json"))
+	for _, tt := range sdkTests {
+		f.Add(sdkOf(tt.callbacks, tt.buffered))
+	}
+	for _, tt := range pagingTests {
+		f.Add(sdkOf("", tt.records))
+	}
 	for _, tt := range jsonTests {
 		f.Add(jsonOf(tt.records))
 	}
 	f.Fuzz(func(t *testing.T, content string) { checkSound(t, readJSON(t, content)) })
+}
+
+func TestJSONAllocations(t *testing.T) {
+	const n = 20_000
+	for array, record := range map[string]string{
+		"hip_api":                `{@,"args":[{"type":"void*","name":"ptr","value":"0x7f00"},{"name":"dims","value":"{x=1024, y=1024, z=1024, and so on, at length}"}]}`,
+		"marker_api":             `{@,"kind":2,"correlation_id":{"internal":7}}`,
+		"scratch_memory":         `{@,"kind":5,"agent_id":{"handle":52},"allocation_size":64}`,
+		"counter_collection":     `{"dispatch_data":` + jsonKernel + `,"records":[{"counter_id":{"handle":1},"value":3.0}]}`,
+		"kfd_page_fault_records": `{@,"operation":0,` + onGPU1 + `}`,
+	} {
+		file := jsonOf(`"` + array + `":[` + strings.Repeat(record+",", n) + record + `]`)
+		if allocs := testing.AllocsPerRun(1, func() { readJSON(t, file) }); allocs > n/10 {
+			t.Errorf("%d records of %s take %v allocations", n, array, allocs)
+		}
+	}
 }

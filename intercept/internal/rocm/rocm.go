@@ -1,7 +1,7 @@
 // Package rocm reads what AMD's rocprofv3 writes: JSON, sets of CSV files and
-// rocpd databases.
+// rocpd databases. It also reads the JSON of rocprofiler-sdk's own tool.
 //
-// The three formats hold the same records. Each reader only fills in a record
+// The formats hold the same records. Each reader only fills in a record
 // and hands it to a sink, which alone decides how it becomes an event.
 package rocm
 
@@ -15,10 +15,6 @@ import (
 )
 
 var (
-	malformed = event.Problem{
-		Name: "malformed_records",
-		Help: "records that are cut short or lack their times were left out; the file was edited, or not written to its end",
-	}
 	unknownAgent = event.Problem{
 		Name: "unknown_agents",
 		Help: "records name a GPU that the trace does not describe, and are shown on a GPU of their own; check that all files are of one run",
@@ -26,10 +22,6 @@ var (
 	unknownProcess = event.Problem{
 		Name: "unknown_processes",
 		Help: "records could belong to any of several processes, and are shown in a process of their own; keep each process's files apart",
-	}
-	invalidText = event.Problem{
-		Name: "invalid_text",
-		Help: "names are not valid UTF-8; the bad bytes were replaced",
 	}
 )
 
@@ -53,12 +45,13 @@ func (a agent) isGPU() bool { return a.kind >= gpu }
 // A machine is a table of agents. It is complete before any record is read.
 type machine struct {
 	agents map[int64]agent // by the number that records use
+	nodes  map[int64]agent // by the number that the driver uses
 	models map[int]string  // by GPU index
 	gpus   int             // one more than the highest index
 }
 
 func newMachine() *machine {
-	return &machine{agents: map[int64]agent{}, models: map[int]string{}}
+	return &machine{agents: map[int64]agent{}, nodes: map[int64]agent{}, models: map[int]string{}}
 }
 
 func (m *machine) add(id int64, a agent, model string) {
@@ -89,7 +82,7 @@ type process struct {
 }
 
 func newProcess(f *input.File, m *machine) *process {
-	return &process{Process: &event.Process{Saved: f.Modified}, machine: m}
+	return &process{Process: &event.Process{Saved: f.Modified, Pass: passOf(f.Name)}, machine: m}
 }
 
 func (p *process) device(index int) *event.Device {

@@ -77,7 +77,7 @@ func TestFormatsAgree(t *testing.T) {
 		check(t, got.owners(), owners)
 	})
 
-	want = regexp.MustCompile(` failed status=\d+`).ReplaceAllString(want, "")
+	want = regexp.MustCompile(` failed deviceId=9 status=\d+`).ReplaceAllString(want, "")
 	t.Run("rocpd has no results of calls", func(t *testing.T) {
 		got := readRocpd(t, fixture(t, "synthetic_results.sql"))
 		check(t, got.String(), want)
@@ -125,6 +125,16 @@ func TestRun(t *testing.T) {
 			if got := Run(path); got != key {
 				t.Errorf("Run(%q) = %q, want %q", path, got, key)
 			}
+		}
+	}
+}
+
+func TestPass(t *testing.T) {
+	for path, want := range map[string]int{
+		"x.csv": 0, "pmc_2.csv": 0, "/a/pmc_2/host/x.csv": 2, "pass_9/pass_12/x.db": 12, "pmc_0/x.csv": 1, "my_pmc_3/x.csv": 0,
+	} {
+		if got := passOf(path); got != want {
+			t.Errorf("passOf(%q) = %d, want %d", path, got, want)
 		}
 	}
 }

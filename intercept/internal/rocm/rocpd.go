@@ -24,7 +24,7 @@ var recordTables = map[string]func(*recording, *scan) error{
 }
 
 // lookupTables are, with the info_ tables, those that only describe records.
-var lookupTables = []string{"metadata", "string", "event", "arg", "track", "timestamp", "call_stack", "line_info"}
+var lookupTables = []string{"metadata", "string", "event", "track", "timestamp", "call_stack", "line_info"}
 
 // IsRocpd reports whether db is a rocpd database. The files of rocmProfileData
 // have the same prefix on other tables, and are not.
@@ -48,6 +48,7 @@ func ReadRocpd(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer
 		rec := &recording{
 			sink: newSink(w, f.Name), db: db, file: f, suffix: suffix, machine: newMachine(),
 			processes: map[int64]*process{}, threads: map[int64]int64{}, symbols: map[int64]symbol{},
+			counterKeys: map[int64]string{}, detailRows: map[string]int64{}, paged: map[*process][]paging{},
 			progress: func(share float64) { f.SetDone((float64(i) + share) / float64(len(all))) },
 		}
 		if err := rec.read(); err != nil {
@@ -58,8 +59,8 @@ func ReadRocpd(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer
 	return context.Cause(ctx)
 }
 
-// A recording is one set of tables. Its maps are by row id, and hold only what
-// does not grow with the length of the run.
+// A recording is one set of tables. Its maps are by row id, and but for paged
+// hold only what does not grow with the length of the run.
 type recording struct {
 	*sink
 	db     *sqlite.DB
@@ -72,6 +73,10 @@ type recording struct {
 	symbols   map[int64]symbol
 	strings   *stringTable
 
+	counterKeys map[int64]string
+	detailRows  map[string]int64 // by table, how many rows have yet to be read
+	paged       map[*process][]paging
+
 	rows, totalRows int64
 	progress        func(share float64)
 }
@@ -79,7 +84,7 @@ type recording struct {
 func (rec *recording) table(name string) string { return tablePrefix + name + rec.suffix }
 
 func (rec *recording) read() error {
-	for _, read := range []func() error{rec.readAgents, rec.readProcesses, rec.readThreads, rec.readSymbols} {
+	for _, read := range []func() error{rec.readAgents, rec.readProcesses, rec.readThreads, rec.readSymbols, rec.readCounterNames} {
 		if err := read(); err != nil {
 			return err
 		}
@@ -94,11 +99,14 @@ func (rec *recording) read() error {
 			break
 		}
 	}
-	return cmp.Or(err, rec.strings.Close())
+	if err = cmp.Or(err, rec.strings.Close()); err != nil {
+		return err
+	}
+	return rec.finish()
 }
 
 // survey returns the tables that have records to read, and counts the records of
-// the others, such as pmc_event's hardware counters, as unsupported.
+// the others, such as PC samples, as unsupported.
 func (rec *recording) survey() (tables []string, err error) {
 	for _, table := range rec.db.Tables() {
 		name := strings.TrimSuffix(strings.TrimPrefix(table, tablePrefix), rec.suffix)
@@ -109,9 +117,12 @@ func (rec *recording) survey() (tables []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if recordTables[name] == nil {
+		switch {
+		case name == "arg", name == "pmc_event":
+			rec.detailRows[name] = n
+		case recordTables[name] == nil:
 			rec.unsupported("table "+tablePrefix+name, n)
-		} else if n > 0 {
+		case n > 0:
 			tables, rec.totalRows = append(tables, name), rec.totalRows+n
 		}
 	}
@@ -121,13 +132,14 @@ func (rec *recording) survey() (tables []string, err error) {
 func (rec *recording) readAgents() error {
 	q := rec.db.Select(rec.table("info_agent"))
 	id, kind, index := q.Column("id"), q.Column("type"), q.Column("type_index", "id")
-	product, name := q.Column("product_name"), q.Column("name")
+	product, name, node := q.Column("product_name"), q.Column("name"), q.Column("absolute_index", "id")
 	return q.Each(func() error {
 		a := agent{cpu, int(index.Int())}
 		if kind.Text() == "GPU" {
 			a.kind = gpu
 		}
 		rec.machine.add(id.Int(), a, cmp.Or(product.Text(), name.Text()))
+		rec.machine.nodes[node.Int()] = a
 		return nil
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 )
@@ -47,7 +48,7 @@ func (rec *recording) each(s *scan, add func(*record)) error {
 			r.thread = tid
 		}
 		if r.start == 0 && s.start.Null() || r.end == 0 && s.end.Null() {
-			rec.Problem(malformed, 1, fmt.Sprintf("%s: table %s, row %d", rec.place, s.table, s.id.Int()))
+			rec.Problem(emit.Damaged, 1, fmt.Sprintf("%s: table %s, row %d", rec.place, s.table, s.id.Int()))
 		} else {
 			add(&r)
 		}
@@ -69,17 +70,24 @@ func (rec *recording) readSamples(s *scan) error {
 
 func (rec *recording) readHost(s *scan, name sqlite.Column) error {
 	category, ancestor, extra := s.event.Column("category_id"), s.event.Column("parent_stack_id"), s.event.Column("extdata")
+	args := rec.details("arg", s)
+	args.OrderBy(args.Column("position"))
+	argName, argValue := args.Column("name"), args.Column("value")
 	var skipped int64
 	var skippedKind string
 	err := rec.each(s, func(r *record) {
 		d, kind := callDomain, rec.strings.get(category)
 		if len(kind) > 0 {
-			d = domainOf(kind)
+			d = domainOf(kind, r.correlation)
 		}
 		switch d {
 		case otherDomain:
-			skipped, skippedKind = skipped+1, cmp.Or(skippedKind, rec.Intern(kind))
+			if r.name = rec.strings.get(name); !rec.addPaging(r, extra.Bytes()) {
+				skipped, skippedKind = skipped+1, cmp.Or(skippedKind, rec.Intern(kind))
+			}
 			return
+		case callDomain:
+			args.each(func() { rec.argument(argName.Bytes(), argValue.Bytes()) })
 		case markerDomain:
 			r.name = member(jsonscan.NewCursor(extra.Bytes()), "message")
 		}
@@ -93,7 +101,7 @@ func (rec *recording) readHost(s *scan, name sqlite.Column) error {
 		rec.host(r, d)
 	})
 	rec.unsupported(skippedKind, skipped)
-	return err
+	return cmp.Or(err, args.Close())
 }
 
 // eachWork is each for kernels and copies, which share a few more columns.
@@ -113,7 +121,10 @@ func (rec *recording) readKernels(s *scan) error {
 	for i, axis := range []string{"x", "y", "z"} {
 		grid[i], workgroup[i] = s.Column("grid_size_"+axis), s.Column("workgroup_size_"+axis)
 	}
-	return rec.eachWork(s, func(r *record) {
+	values := rec.details("pmc_event", s)
+	counter, value := values.Column("pmc_id"), values.Column("value")
+	var samples []sample
+	err := rec.eachWork(s, func(r *record) {
 		sym := rec.symbols[kernel.Int()]
 		if r.name, r.registers = sym.name, sym.registers; len(r.name) == 0 {
 			r.name = rec.numbered("kernel", kernel.Int())
@@ -123,8 +134,23 @@ func (rec *recording) readKernels(s *scan) error {
 		for i := range grid {
 			r.grid[i], r.workgroup[i] = grid[i].Int(), workgroup[i].Int()
 		}
-		rec.kernel(r)
+		samples = samples[:0]
+		values.each(func() {
+			key, ok := rec.counterKeys[counter.Int()]
+			if !ok {
+				key = rec.counterKey(rec.numbered("number", counter.Int()))
+			}
+			samples = append(samples, sample{key, value.Float()})
+		})
+		if len(samples) == 0 || r.start != 0 && r.end != 0 { // otherwise its counters stand for it
+			rec.kernel(r)
+		}
+		if len(samples) > 0 {
+			rec.detailRows["pmc_event"] -= int64(len(samples))
+			rec.counters(r, samples)
+		}
 	})
+	return cmp.Or(err, values.Close())
 }
 
 func (rec *recording) readCopies(s *scan) error {
@@ -139,9 +165,10 @@ func (rec *recording) readCopies(s *scan) error {
 
 func (rec *recording) readMemory(s *scan) error {
 	operation := s.Compute("ifnull(%v, '') || ' ' || ifnull(%v, '')", s.Column("type"), s.Column("level"))
-	agent, size, address := s.Column("agent_id"), s.Column("size"), s.Column("address")
+	agent, size, address, queue := s.Column("agent_id"), s.Column("size"), s.Column("address"), s.Column("queue_id")
 	return rec.each(s, func(r *record) {
 		r.name, r.agent, r.bytes, r.address = operation.Bytes(), rec.agent(agent), size.Int(), address.Int()
+		r.queue = queue.Int()
 		rec.memory(r)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/ianlancetaylor/demangle"
 
@@ -26,7 +27,8 @@ type record struct {
 	// MEMORY_COPY_HOST_TO_DEVICE. It need only last until the record is added.
 	name []byte
 
-	status int64 // the hipError_t of a call that failed
+	status int64 // what a call that failed returned
+	toolID int64 // the external correlation id, which is shown and never joined on
 
 	agent  agent // of a copy, the destination
 	source agent
@@ -52,6 +54,7 @@ type sink struct {
 
 	tracks    map[trackKey]*event.Track // spares every record the process's lock
 	demangled map[string]string
+	scratch   []byte
 }
 
 type trackKey struct {
@@ -88,53 +91,32 @@ func (r *record) event(kind event.Kind, track *event.Track) event.Event {
 	}
 }
 
-// A domain says what the host records of one of the profiler's kinds are.
-type domain uint8
-
-const (
-	otherDomain domain = iota // KFD and OpenMP events, among others
-	callDomain
-	markerDomain
-)
-
-// domainOf classifies a kind's name, such as HIP_RUNTIME_API_EXT. ROCTx's
-// MARKER_CONTROL_API and MARKER_NAME_API are plain calls.
-func domainOf(kind []byte) domain {
-	switch {
-	case bytes.HasPrefix(kind, []byte("MARKER_CORE")), bytes.HasSuffix(kind, []byte("marker_api")):
-		return markerDomain
-	case bytes.Contains(kind, []byte("_API")), bytes.HasSuffix(kind, []byte("_api")):
-		return callDomain
-	}
-	return otherDomain
+// add adds e, which was made from r.
+func (s *sink) add(e *event.Event, r *record) {
+	optional(&s.Extra, "external correlation id", r.toolID)
+	s.Add(e)
 }
 
-// threadIDCall is the one call that is filed among the markers.
-const threadIDCall = "roctxGetThreadId"
-
-// host adds a call, a range or a mark.
-func (s *sink) host(r *record, d domain) {
-	e := r.event(event.Call, s.thread(r))
-	switch name := s.valid(r.name); {
-	case d != markerDomain || string(name) == threadIDCall:
-		e.Name = s.Intern(name)
-		if r.ancestor != r.correlation {
-			e.Ancestor = event.Correlation(r.ancestor)
-		}
-		if r.status != 0 {
-			e.Flags = event.Failed
-			s.Args.Int(event.ArgStatus, r.status)
-		}
-	case r.start == r.end:
-		e.Kind, e.Name, e.Correlation = event.Mark, s.Intern(name), 0
-	default:
-		s.NameRange(&e, name)
+// timed reports whether the GPU stamped a piece of work, and counts it if not.
+func (s *sink) timed(r *record) bool {
+	if r.start == 0 || r.end == 0 {
+		s.count(emit.Untimed)
+		return false
 	}
-	s.Add(&e)
+	return true
 }
 
 func (s *sink) kernel(r *record) {
-	e := r.event(event.Kernel, s.stream(r, r.agent, event.Queue, r.queue))
+	if s.timed(r) {
+		e := s.dispatch(r, event.Kernel)
+		s.addWork(&e, r)
+	}
+}
+
+// dispatch makes the event of a kernel or of its counters, and collects its
+// arguments.
+func (s *sink) dispatch(r *record, kind event.Kind) event.Event {
+	e := r.event(kind, s.stream(r, r.agent, event.Queue, r.queue))
 	e.Name = s.kernelName(r.name)
 	if size := r.workgroup; size[0] > 0 {
 		s.Dims(event.ArgGrid, blocks(r.grid[0], size[0]), blocks(r.grid[1], size[1]), blocks(r.grid[2], size[2]))
@@ -152,8 +134,8 @@ func (s *sink) kernel(r *record) {
 		s.Args.Text("symbol", e.Name)
 		e.Name = s.Intern(s.valid(r.alias))
 	}
-	optional(&s.Extra, "dispatch id", r.dispatch)
-	s.addWork(&e, r)
+	optional(&s.Extra, event.ArgDispatch, r.dispatch)
+	return e
 }
 
 // blocks returns how many workgroups cover a grid; the last may be partial.
@@ -163,6 +145,9 @@ func blocks(items, workgroup int64) int64 {
 }
 
 func (s *sink) copy(r *record) {
+	if !s.timed(r) {
+		return
+	}
 	name, on := "Memcpy", r.agent
 	switch string(bytes.TrimPrefix(r.name, []byte("MEMORY_COPY_"))) {
 	case "HOST_TO_HOST":
@@ -192,46 +177,7 @@ func (s *sink) addWork(e *event.Event, r *record) {
 		s.Args.Int("graph id", r.graph)
 		s.Extra.Int("graph node id", r.graphNode)
 	}
-	s.Add(e)
-}
-
-// memory adds an allocation or a free. The three formats spell its operation
-// differently, but from the same few words.
-func (s *sink) memory(r *record) {
-	has := func(word string) bool { return bytes.Contains(r.name, []byte(word)) }
-	names := [...]string{"Allocate", "Free", "Reclaim"}
-	if has("SCRATCH") {
-		names = [...]string{"Allocate scratch", "Free scratch", "Reclaim scratch"}
-	} else if has("VMEM") || has("VIRTUAL") {
-		names = [...]string{"Allocate virtual", "Free virtual", "Reclaim virtual"}
-	}
-	name, size, owner := names[0], r.bytes, r.agent
-	if has("FREE") {
-		name, size = names[1], -size
-		if !has("SCRATCH") {
-			owner = agent{} // not recorded, though ROCm 6.4 writes agent 0
-		}
-	} else if has("RECLAIM") {
-		name, size = names[2], -size
-	}
-
-	e := r.event(event.Memory, nil)
-	if e.Name = name; r.thread != 0 {
-		e.Track = s.thread(r)
-	} else {
-		e.Track = s.row(r.process, owner, event.Transfers, 0)
-	}
-	optional(&s.Args, event.ArgBytes, size)
-	if owner.isGPU() {
-		s.Args.Int("gpu", int64(owner.index))
-	} else if owner.kind == cpu {
-		s.Args.Text("memory", "host")
-	}
-	if r.address != 0 {
-		var buf [18]byte
-		s.Extra.Text("address", string(strconv.AppendUint(append(buf[:0], "0x"...), uint64(r.address), 16)))
-	}
-	s.Add(&e)
+	s.add(e, r)
 }
 
 // optional adds an argument for which zero means not recorded.
@@ -281,7 +227,7 @@ func (s *sink) valid(text []byte) []byte {
 	if utf8.Valid(text) {
 		return text
 	}
-	s.count(invalidText)
+	s.count(emit.InvalidText)
 	return bytes.ToValidUTF8(text, []byte(replacement))
 }
 
@@ -315,8 +261,5 @@ func (s *sink) kernelName(symbol []byte) string {
 	return name
 }
 
-// parseAddress parses "0x7f00", or a decimal number.
-func parseAddress(text []byte) (int64, bool) {
-	n, err := strconv.ParseUint(string(text), 0, 64)
-	return int64(n), err == nil
-}
+// view returns b as a string, for a callee that does not keep it.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
