@@ -37,7 +37,7 @@ func (l *ledger) add(e *event.Event) {
 			change.bytes = a.Int
 		}
 	}
-	if change.name.Text == "" && !strings.HasPrefix(e.Name, "Free") {
+	if change.name.Text == "" && !isFree(e) {
 		return
 	}
 	if l.inUse == nil {
@@ -69,6 +69,9 @@ func (l *ledger) add(e *event.Event) {
 	e.Extra += event.Args(more)
 }
 
+// isFree knows a free by its name, as it may not say which pool it is of.
+func isFree(e *event.Event) bool { return strings.HasPrefix(e.Name, "Free") }
+
 // running is the kernel on a GPU that ends last, of those that have begun.
 type running struct {
 	name string
@@ -78,6 +81,9 @@ type running struct {
 // blame names what a migration, a fault or an eviction on a GPU held up: the kernel
 // that was running there, or else the process's one call in progress.
 func (a *attributor) blame(e *event.Event) {
+	if isFree(e) {
+		return
+	}
 	for arg := range e.AllArgs() {
 		if arg.Key == event.ArgDelays || arg.Key == event.ArgPool {
 			return
