@@ -292,6 +292,7 @@ func testCounts(t *testing.T, r rig) {
 		{words: "threads=4 steps=500", want: "processes=1 api=2000 kernel=2000 label=3 range=2000 range_end=2000"},
 		{words: "steps=2", options: Options{Getters: true}, want: "processes=1 api=4 kernel=2 range=2 range_end=2"},
 		{words: "steps=2", options: Options{Paused: true}, want: none},
+		{words: "push=main pop", want: "processes=1 range=1 range_end=1", note: "no "},
 		{words: "push=main steps=1 pop", want: "processes=1 api=1 kernel=1 range=2 range_end=2"},
 		{words: "kernel=600000000 steps=2", want: "processes=1 api=2 range=2 range_end=2 unfinished_gpu_work=2"},
 		{words: "MOCK_CUPTI_DROPS=7 init", want: "processes=1 cupti_dropped_records=7"},

@@ -88,8 +88,10 @@ void record_send(const struct activity *);
 
 // nvtx.c
 
-// Serves one copy of NVTX. Only one thread at a time may call it.
+// Serves one copy of NVTX. Only one thread at a time may call these two.
 bool nvtx_attach(nvtx_exports *);
+// Lets CUPTI name streams for the copies attached since the last call.
+void nvtx_admit_cupti(void);
 void nvtx_capture(bool on);
 void nvtx_close(void);
 // In a forked child, lets go of the parent's ranges.

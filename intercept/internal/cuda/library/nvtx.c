@@ -3,6 +3,7 @@
 // requests, never repeat. It is left to name streams, as only it can number them.
 #include "library.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -201,7 +202,9 @@ static const nvtx_function domain_functions[] = {
     [NVTX_DOMAIN_CREATE_A] = F(intern),          [NVTX_DOMAIN_CREATE_W] = F(create_domain_w),
 };
 
-// The copy of NVTX that is being attached.
+// The copies of NVTX that CUPTI has yet to meet, and the one being attached.
+static nvtx_exports *waiting[64];
+static size_t waiting_count;
 static nvtx_exports *exports;
 static const struct nvtx_callbacks *callbacks;
 
@@ -233,8 +236,21 @@ bool nvtx_attach(nvtx_exports *from) {
   if (!(callbacks = exports(NVTX_CALLBACKS))) return false;
   install(NVTX_CORE, core_functions, COUNT(core_functions));
   install(NVTX_DOMAINS, domain_functions, COUNT(domain_functions));
-
-  int (*attach_cupti)(nvtx_exports *);
-  if (bind_function(cupti.handle, "InitializeInjectionNvtx2", &attach_cupti)) attach_cupti(exports_for_cupti);
+  if (waiting_count < COUNT(waiting)) waiting[waiting_count++] = from;
   return true;
+}
+
+static bool is_loaded(nvtx_exports *function) {
+  void *address;
+  memcpy(&address, &function, sizeof address);
+  return dladdr(address, &(Dl_info){0});
+}
+
+void nvtx_admit_cupti(void) {
+  int (*attach)(nvtx_exports *);
+  if (!bind_function(cupti.handle, "InitializeInjectionNvtx2", &attach)) return;
+  while (waiting_count > 0) {
+    exports = waiting[--waiting_count];
+    if (is_loaded(exports) && (callbacks = exports(NVTX_CALLBACKS))) attach(exports_for_cupti);
+  }
 }

@@ -35,13 +35,13 @@ static const int lasting_kinds[] = {KIND_NAME, KIND_CONTEXT, KIND_PAGING};
 
 // Recursive, because starting CUPTI may start the driver, which calls back.
 static pthread_mutex_t starting = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static bool tried;
+static bool tried_channel, tried_cupti;
 
 static char pause_file[128]; // exists while capture is off
 static pthread_t thread;
-static atomic_bool running, exiting, cuda_used;
+static atomic_bool running, ending, cupti_up;
 
-// The thread's own, once it runs.
+// The thread's own, once CUPTI is up.
 static bool capturing, driver_up;
 static int silent_flushes;
 
@@ -65,7 +65,6 @@ static bool capture_wanted(void) { return access(pause_file, F_OK) != 0; }
 // Returns CUPTI's answer for kernels. The rest is worth having without one another.
 static int capture(bool on) {
   int result = 0;
-  nvtx_capture(on);
   records_keep_paging(on);
   for (size_t i = 0; i < COUNT(captured_kinds); i++) {
     int answer = (on ? cupti.ActivityEnable : cupti.ActivityDisable)(captured_kinds[i]);
@@ -89,7 +88,7 @@ static void meet_driver(void) {
     char detail[32];
     snprintf(detail, sizeof detail, "cuInit returned %d", result);
     report(TROUBLE_NO_DEVICE, detail);
-    cuda_used = false;
+    cupti_up = false;
     return;
   }
   struct paging_config counters[] = {
@@ -109,7 +108,7 @@ static void meet_driver(void) {
 // Flushes, and returns whether that proved CUPTI to be ours still.
 static bool flush_and_listen(uint32_t flags) {
   // A shared buffer may hold the record back for as long as a kernel runs.
-  bool listening = capturing && driver_up && (buffers_per_thread() || flags == FLUSH_FORCED);
+  bool listening = capturing && (buffers_per_thread() || flags == FLUSH_FORCED);
   uint64_t calls = records_own_calls();
   int version;
   if (listening) driver.DriverGetVersion(&version);
@@ -122,24 +121,34 @@ static bool flush_and_listen(uint32_t flags) {
 static bool taken_over(void) { return silent_flushes >= MAX_SILENT_FLUSHES; }
 
 static void flush(uint32_t flags) {
-  uint64_t time = now(CLOCK_REALTIME);
-  // After a takeover, lent buffers go to the other tool, which may free them.
-  if (flush_and_listen(flags) && buffers_per_thread()) buffers_read_ahead();
-  uint64_t watermark = buffers_complete_until(time);
+  uint64_t time = now(CLOCK_REALTIME), watermark = time, dropped = 0;
+  if (driver_up) {
+    // After a takeover, lent buffers go to the other tool, which may free them.
+    if (flush_and_listen(flags) && buffers_per_thread()) buffers_read_ahead();
+    watermark = buffers_complete_until(time);
+    dropped = buffers_dropped();
+  }
   if (watermark < time - MAX_WATERMARK_LAG) watermark = time - MAX_WATERMARK_LAG;
-  channel_put(WIRE_TICK, FIELDS(watermark - WATERMARK_MARGIN, capturing, channel_dropped(), buffers_dropped()), NO_TEXT);
+  channel_put(WIRE_TICK, FIELDS(watermark - WATERMARK_MARGIN, driver_up && capturing, channel_dropped(), dropped), NO_TEXT);
+}
+
+static void follow_switch(void) {
+  bool on = capture_wanted();
+  nvtx_capture(on);
+  int refusal = driver_up && on != capturing ? capture(on) : 0;
+  if (refusal && on) report_refusal(refusal);
 }
 
 // Returns false if kernspan has gone.
 static bool trace(void) {
   for (uint64_t due = now(CLOCK_MONOTONIC) + FLUSH_PERIOD; !taken_over();) {
-    if (cuda_used && !driver_up) meet_driver();
-    if (exiting) {
+    bool last = ending;
+    if (cupti_up && !driver_up) meet_driver();
+    if (last) {
       flush(FLUSH_FORCED);
       break;
     }
-    int refusal = capture_wanted() == capturing ? 0 : capture(!capturing);
-    if (refusal && capturing) report_refusal(refusal);
+    follow_switch();
     if (now(CLOCK_MONOTONIC) >= due) {
       due = now(CLOCK_MONOTONIC) + FLUSH_PERIOD;
       flush(0);
@@ -161,18 +170,19 @@ static void *run(void *unused) {
   pthread_setname_np(pthread_self(), "kernspan");
   records_own_thread((uint32_t)syscall(SYS_gettid));
   bool connected = trace();
-  if (!connected && (flush_and_listen(0) || silent_flushes == 0)) {
+  if (!connected && cupti_up && (flush_and_listen(0) || silent_flushes == 0)) {
     capture(false);
     for (size_t i = 0; i < COUNT(lasting_kinds); i++) cupti.ActivityDisable(lasting_kinds[i]);
   }
   if (taken_over()) report(TROUBLE_TAKEOVER, "");
+  ending = true;
   say_goodbye();
   return NULL;
 }
 
 static void at_exit(void) {
   if (!atomic_exchange(&running, false)) return;
-  exiting = true;
+  ending = true;
   channel_wake();
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
@@ -187,7 +197,7 @@ static void in_child(void) {
   nvtx_forget();
   channel_forget();
   starting = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-  tried = running = exiting = cuda_used = capturing = driver_up = false;
+  tried_channel = tried_cupti = running = ending = cupti_up = capturing = driver_up = false;
   silent_flushes = 0;
 }
 
@@ -195,7 +205,7 @@ static void watch_forks(void) { pthread_atfork(NULL, NULL, in_child); }
 
 static bool start_cupti(void) {
   char detail[512] = "";
-  int trouble = load_cupti(detail, sizeof detail);
+  int trouble = load_driver() ? load_cupti(detail, sizeof detail) : TROUBLE_NO_DEVICE;
   if (trouble) {
     report(trouble, detail);
     return false;
@@ -209,58 +219,61 @@ static bool start_cupti(void) {
   if (!refusal) {
     cupti.ActivityEnable(KIND_NAME);
     cupti.ActivityEnable(KIND_CONTEXT);
-    nvtx_capture(false);
     if (capture_wanted() && (refusal = capture(true))) capture(false);
   }
   if (refusal) report_refusal(refusal);
   return !refusal;
 }
 
-// Threads inherit the signal mask, CUPTI's included, and none of them may take a
-// signal that is meant for the program.
-static void start(void) {
+static void start_thread(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   const char *folder = getenv("KERNSPAN_CHANNEL");
   pthread_once(&once, watch_forks);
-  if (!folder || !load_driver() || !channel_open(folder)) return;
+  if (!folder || !channel_open(folder)) return;
   snprintf(pause_file, sizeof pause_file, "%s/paused", folder);
   say_hello();
-
-  sigset_t all, old;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &old);
-  running = start_cupti() && pthread_create(&thread, NULL, run, NULL) == 0;
-  pthread_sigmask(SIG_SETMASK, &old, NULL);
+  nvtx_capture(capture_wanted());
+  running = pthread_create(&thread, NULL, run, NULL) == 0;
   if (!running) say_goodbye();
 }
 
-// CUDA or NVTX may come first. Each time, the exit handler is registered anew, so
-// that it runs before the handlers of what has started since.
-static void enter(void) {
+// CUDA or NVTX may come first. CUPTI starts only with CUDA, since it does not work
+// in the child of a process that has started it.
+static bool enter(nvtx_exports *nvtx) {
+  // Threads inherit the signal mask, CUPTI's included, and none of them may take a
+  // signal that is meant for the program.
   int saved = errno;
-  if (!tried) {
-    tried = true;
-    start();
+  sigset_t all, old;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &old);
+  pthread_mutex_lock(&starting);
+
+  if (!tried_channel) {
+    tried_channel = true;
+    start_thread();
   }
+  if (!nvtx && !tried_cupti && running && !ending) {
+    tried_cupti = true;
+    cupti_up = start_cupti();
+    if (!cupti_up) ending = true;
+  }
+  bool attached = nvtx && running && !ending && nvtx_attach(nvtx);
+  if (cupti_up) nvtx_admit_cupti();
+  // Registered anew, the handler runs before those of what has started since.
   if (running) atexit(at_exit);
+
+  pthread_mutex_unlock(&starting);
+  pthread_sigmask(SIG_SETMASK, &old, NULL);
   errno = saved;
+  return attached;
 }
 
 // The driver calls this from cuInit. It succeeds even if nothing can be traced:
 // the program is to run regardless.
 EXPORT int InitializeInjection(void) {
-  cuda_used = true;
-  pthread_mutex_lock(&starting);
-  enter();
-  pthread_mutex_unlock(&starting);
+  enter(NULL);
   return 1;
 }
 
 // Each copy of NVTX in the program calls this before its first range or name.
-EXPORT int InitializeInjectionNvtx2(nvtx_exports *exports) {
-  pthread_mutex_lock(&starting);
-  enter();
-  bool attached = running && nvtx_attach(exports);
-  pthread_mutex_unlock(&starting);
-  return attached;
-}
+EXPORT int InitializeInjectionNvtx2(nvtx_exports *exports) { return exports && enter(exports); }

@@ -136,8 +136,8 @@ static void after_fork(void) { pthread_mutex_unlock(&lock); }
 
 // Unlike the real one, this CUDA can start again in the child of a process that used it.
 static void in_child(void) {
-  if (atomic_exchange(&enabled[KIND_PAGING], false)) buffers = NULL;
-  for (struct buffer *b = buffers; b && per_thread; b = b->next) b->thread = this_thread();
+  enabled[KIND_PAGING] = false;
+  buffers = NULL;
   after_fork();
 }
 
