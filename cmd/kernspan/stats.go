@@ -10,6 +10,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/report"
 	"github.com/kernspan/kernspan/internal/stats"
 	"github.com/kernspan/kernspan/internal/table"
 )
@@ -23,6 +25,7 @@ func statsCommand() *cli.Command {
 			&cli.StringFlag{Name: "table", Usage: "print the table `NAME` in full: " + strings.Join(tableNames(), ", ")},
 			jsonFlag(),
 			&cli.BoolFlag{Name: "csv", Usage: "print the table, by default the kernels, as CSV", DisableDefaultText: true},
+			htmlFlag(),
 			&cli.UintFlag{Name: "top", Value: 8, Usage: "list `N` kernels in the summary"},
 			commFlag(),
 		}, jobFlags()...),
@@ -66,9 +69,24 @@ func printStats(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	page, err := createPage(c, j)
+	if err != nil {
+		return err
+	}
+	if page != nil {
+		defer page.Discard()
+	}
 	s, err := summarise(c, j)
 	if err != nil {
 		return err
+	}
+	if page != nil { // first, so that a closed stdout does not cost it
+		if err := report.Stats(page, s, inputNames(c), filterFacts(c)...); err != nil {
+			return err
+		}
+		if err := commitPage(page); err != nil {
+			return err
+		}
 	}
 	switch {
 	case c.IsSet("table") || c.Bool("csv"):
@@ -79,6 +97,25 @@ func printStats(c *cli.Context) error {
 		_, err = fmt.Print(s.Text(int(min(c.Uint("top"), 1<<30))))
 	}
 	return cmp.Or(err, j.check(c))
+}
+
+// filterFacts tells the reader of a page that it shows only part of the trace.
+func filterFacts(c *cli.Context) []stats.Fact {
+	var words []string
+	for _, flag := range filterFlags() {
+		name := flag.Names()[0]
+		if _, repeats := flag.(*cli.StringSliceFlag); repeats {
+			for _, value := range c.StringSlice(name) {
+				words = append(words, "--"+name, human.Shell(value))
+			}
+		} else if c.IsSet(name) {
+			words = append(words, "--"+name, fmt.Sprint(c.Value(name)))
+		}
+	}
+	if words == nil {
+		return nil
+	}
+	return []stats.Fact{{Title: "Filters", Text: strings.Join(words, " ")}}
 }
 
 func printTable(c *cli.Context, t table.Table) (err error) {

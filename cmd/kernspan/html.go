@@ -1,0 +1,53 @@
+package main
+
+import (
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kernspan/kernspan/internal/atomicfile"
+	"github.com/kernspan/kernspan/internal/human"
+)
+
+func htmlFlag() cli.Flag {
+	return &cli.StringFlag{Name: "html", Usage: "also write `FILE`, a page with charts and sortable tables that works offline"}
+}
+
+// createPage starts the file of --html, so that a bad name fails before a long
+// read. It returns nil if none is asked for.
+func createPage(c *cli.Context, j *job) (*atomicfile.File, error) {
+	if !c.IsSet("html") {
+		return nil, nil
+	}
+	path := c.String("html")
+	if path == "" || path == "-" {
+		return nil, usagef("--html needs the name of a file")
+	}
+	if (&outputs{paths: []string{path}}).spare(append(j.inputs.Names(), c.Args().Slice()...)) != nil {
+		return nil, usagef("the page %s would replace an input: name another with --html", path)
+	}
+	return atomicfile.Create(path)
+}
+
+func commitPage(page *atomicfile.File) error {
+	if err := page.Commit(); err != nil {
+		return err
+	}
+	name, size := page.Written()
+	say("wrote %s (%s)", name, human.Bytes(size))
+	return nil
+}
+
+// inputNames returns the inputs without their folders, which would only tell a
+// page's readers about its author's machine.
+func inputNames(c *cli.Context) (names []string) {
+	for _, input := range c.Args().Slice() {
+		if input == "-" {
+			input = "standard input"
+		} else if path, err := filepath.Abs(input); err == nil {
+			input = filepath.Base(path)
+		}
+		names = append(names, input)
+	}
+	return names
+}

@@ -1,0 +1,64 @@
+package report
+
+import (
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/stats"
+)
+
+// kernelColumns gives the column of each table that names kernels.
+var kernelColumns = map[string]string{"kernels": "name", "delayed": "name", "kernel-metrics": "kernel"}
+
+type statsBody struct {
+	Facts    []stats.Fact
+	Findings []stats.Finding
+	Plots    []*plot
+	Tables   []sortable
+}
+
+// Stats writes the page of s, under the names of its inputs. The notes join the
+// overview.
+func Stats(w io.Writer, s *stats.Stats, inputs []string, notes ...stats.Fact) error {
+	body := &statsBody{Facts: slices.Concat(s.Overview(), notes, warnings(s))}
+	p := page{Command: "stats", Inputs: inputs, Body: body}
+	for _, f := range s.Findings {
+		f.Kind = strings.ReplaceAll(f.Kind, "_", " ")
+		body.Findings = append(body.Findings, f)
+	}
+	for _, c := range []chart{kernelChart(s), gpuChart(s), stepChart(s), rankChart(s)} {
+		if plot := c.plot(); plot != nil {
+			body.Plots = append(body.Plots, plot)
+		}
+	}
+	var findings []sortable // last, since the page opens with them
+	for _, t := range s.Tables() {
+		switch {
+		case len(t.Rows) == 0:
+		case t.Name == "findings":
+			findings = append(findings, newSortable(t, ""))
+		default:
+			body.Tables = append(body.Tables, newSortable(t, kernelColumns[t.Name]))
+		}
+	}
+	body.Tables = append(body.Tables, findings...)
+	for _, t := range body.Tables {
+		p.Links = append(p.Links, link{t.ID, t.Title})
+	}
+	return newLayout("stats.html", "stats.css").write(w, p)
+}
+
+// warnings tells a reader who never saw stderr what the numbers lack.
+func warnings(s *stats.Stats) []stats.Fact {
+	var counts []string
+	for _, name := range slices.Sorted(maps.Keys(s.Problems)) {
+		counts = append(counts, name+" ("+human.Number(s.Problems[name])+")")
+	}
+	if counts == nil {
+		return nil
+	}
+	return []stats.Fact{{Title: "Warnings", Text: strings.Join(counts, ", ")}}
+}
