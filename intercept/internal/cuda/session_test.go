@@ -3,261 +3,30 @@
 package cuda
 
 import (
-	"bufio"
-	"context"
 	"fmt"
-	"io"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/kernspan/kernspan/internal/tracetest"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
-
-// A trace is what a session or a decoder sent.
-type trace struct {
-	problems event.Problems
-
-	mu         sync.Mutex
-	events     []event.Event
-	ended      []*event.Process
-	watermarks []event.Time
-}
-
-// collect reads batches until there are no more, and checks what holds for all.
-func (tr *trace) collect(tb testing.TB, batches <-chan *event.Batch) {
-	tb.Helper()
-	watermarks := map[*event.Process]event.Time{}
-	for b := range batches {
-		tr.mu.Lock()
-		for _, e := range b.Events {
-			if e.Track == nil || slices.Contains(tr.ended, e.Track.Process) || e.End < e.Start {
-				tb.Errorf("%v %q has no track, comes after its process's end, or ends before it starts", e.Kind, e.Name)
-			}
-		}
-		tr.events = append(tr.events, b.Events...)
-		if b.Last {
-			tr.ended = append(tr.ended, b.Process)
-		} else if b.Process != nil {
-			if b.Watermark < watermarks[b.Process] {
-				tb.Errorf("watermark %d follows %d", b.Watermark, watermarks[b.Process])
-			}
-			watermarks[b.Process] = b.Watermark
-			tr.watermarks = append(tr.watermarks, b.Watermark)
-		}
-		tr.mu.Unlock()
-	}
-}
-
-func (tr *trace) count(kind event.Kind) (n int) {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	for i := range tr.events {
-		if tr.events[i].Kind == kind {
-			n++
-		}
-	}
-	return n
-}
-
-func (tr *trace) ticks() int {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	return len(tr.watermarks)
-}
-
-func (tr *trace) problem(p event.Problem) int {
-	for _, c := range tr.problems.List() {
-		if c.Problem == p {
-			return int(c.Count)
-		}
-	}
-	return 0
-}
-
-// summary counts processes, events by kind, and problems.
-func (tr *trace) summary() string {
-	counts := map[string]int64{}
-	for _, e := range tr.events {
-		counts[e.Kind.String()]++
-	}
-	s := fmt.Sprint("processes=", len(tr.ended))
-	for _, kind := range slices.Sorted(maps.Keys(counts)) {
-		s += fmt.Sprintf(" %s=%d", kind, counts[kind])
-	}
-	for _, c := range tr.problems.List() {
-		s += fmt.Sprintf(" %s=%d", c.Name, c.Count)
-	}
-	return s
-}
-
-// A rig is the real library and the mock program, built alike.
-type rig struct {
-	library, program string
-	env              []string
-}
-
-func newRig(t *testing.T, sanitizers string) rig {
-	t.Helper()
-	flags := []string{"-g", "-O1", "-fsanitize=" + sanitizers, "-fno-sanitize-recover=all"}
-	r := rig{library: filepath.Join(t.TempDir(), libraryName)}
-	r.program, r.env = tracetest.MockCUDA(t, flags...)
-	if out, err := r.command(t, "init").CombinedOutput(); err != nil {
-		t.Skipf("-fsanitize=%s does not run here: %v\n%s", sanitizers, err, out)
-	}
-	if err := Compile(r.library, append(flags, "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror", "-DQUEUE_BYTES=(1<<20)")...); err != nil {
-		t.Fatal(err)
-	}
-	return r
-}
-
-// command makes a command of words, where those in capitals set variables.
-func (r rig) command(t *testing.T, words string) *exec.Cmd {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, r.program)
-	cmd.Env = append(slices.Clone(r.env), "TSAN_OPTIONS=halt_on_error=1 atexit_sleep_ms=0")
-	if strings.Contains(words, "takeover") { // the other tool keeps what it was lent
-		cmd.Env = append(cmd.Env, "ASAN_OPTIONS=detect_leaks=0")
-	}
-	for word := range strings.FieldsSeq(words) {
-		if word[0] <= 'Z' {
-			cmd.Env = append(cmd.Env, word)
-		} else {
-			cmd.Args = append(cmd.Args, word)
-		}
-	}
-	return cmd
-}
-
-// A run is the mock program running in a session.
-type run struct {
-	*Session
-	trace
-	t      *testing.T
-	cmd    *exec.Cmd
-	stdin  io.WriteCloser
-	stdout *bufio.Reader
-	stderr strings.Builder
-	reader sync.WaitGroup
-}
-
-// launch starts the program, and reads nothing from it yet.
-func (r rig) launch(t *testing.T, o Options, words string) *run {
-	t.Helper()
-	s, err := Listen(o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(s.Close)
-	s.library = r.library
-	x := &run{Session: s, t: t, cmd: r.command(t, words)}
-	x.cmd.Env, x.cmd.Stderr = append(x.cmd.Env, s.Env()...), &x.stderr
-	x.stdin, _ = x.cmd.StdinPipe()
-	stdout, _ := x.cmd.StdoutPipe()
-	x.stdout = bufio.NewReader(stdout)
-	if err := x.cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	return x
-}
-
-func (r rig) start(t *testing.T, o Options, words string) *run {
-	t.Helper()
-	x := r.launch(t, o, words)
-	x.read()
-	return x
-}
-
-func (x *run) read() {
-	batches := make(chan *event.Batch)
-	x.reader.Go(func() { x.collect(x.t, batches) })
-	x.reader.Go(func() {
-		defer close(batches)
-		if err := x.Read(context.Background(), batches, &x.problems); err != nil {
-			x.t.Error(err)
-		}
-	})
-}
-
-// hear waits for the program's next "say".
-func (x *run) hear() {
-	x.t.Helper()
-	if _, err := x.stdout.ReadString('\n'); err != nil {
-		x.t.Fatalf("the program said nothing: %v, %v\n%s", err, x.cmd.Wait(), &x.stderr)
-	}
-}
-
-// answer lets the program past its next "read".
-func (x *run) answer() { fmt.Fprintln(x.stdin) }
-
-func (x *run) await(what string, done func() bool) {
-	x.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			x.t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-// awaitFlush waits for a flush that begins after now.
-func (x *run) awaitFlush() {
-	x.t.Helper()
-	n := x.ticks()
-	x.await("a flush", func() bool { return x.ticks() >= n+2 })
-}
-
-// end waits for the program and the session.
-func (x *run) end(wantState string) {
-	x.t.Helper()
-	_ = x.stdin.Close()
-	_ = x.cmd.Wait()
-	if got := x.cmd.ProcessState.String(); got != wantState || x.stderr.Len() > 0 {
-		x.t.Errorf("the program ended with %s, want %s\n%s", got, wantState, &x.stderr)
-	}
-	x.Finish(time.Minute)
-	x.reader.Wait()
-}
-
-func (x *run) want(summary string) {
-	x.t.Helper()
-	if got := x.summary(); got != summary {
-		x.t.Errorf("recorded %s\n    want %s", got, summary)
-	}
-}
-
-const success = "exit status 0"
-
-func TestMain(m *testing.M) {
-	cache, err := os.MkdirTemp("", "cache")
-	if err != nil {
-		panic(err)
-	}
-	defer func() { _ = os.RemoveAll(cache) }()
-	userCacheDir = func() (string, error) { return cache, nil }
-	m.Run()
-}
 
 func TestLibrary(t *testing.T) {
 	for _, sanitizers := range []string{"address,undefined", "thread"} {
 		t.Run(sanitizers, func(t *testing.T) {
 			r := newRig(t, sanitizers)
-			for name, test := range map[string]func(*testing.T, rig){
-				"counts": testCounts, "every record": testEveryRecord, "process": testProcess, "names": testManyNames,
-				"stalled reader": testStalledReader, "killed while GPU-bound": testKilled, "session killed": testSessionKilled,
-				"capture": testCapture, "takeover": testTakeover, "outlived": testOutlived, "search": testSearch,
+			for name, test := range map[string]func(*testing.T){
+				"counts": r.testCounts, "every record": r.testEveryRecord, "process": r.testProcess, "names": r.testManyNames,
+				"stalled reader": r.testStalledReader, "killed while GPU-bound": r.testKilled, "session killed": r.testSessionKilled,
+				"capture": r.testCapture, "takeover": r.testTakeover, "outlived": r.testOutlived, "search": r.testSearch,
 			} {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()
-					test(t, r)
+					test(t)
 				})
 			}
 		})
@@ -280,7 +49,7 @@ func TestFork(t *testing.T) {
 	}
 }
 
-func testCounts(t *testing.T, r rig) {
+func (r rig) testCounts(t *testing.T) {
 	const none = "processes=1"
 	for _, tt := range []struct {
 		words      string
@@ -377,7 +146,7 @@ func describe(e *event.Event) string {
 	return s + "\n"
 }
 
-func testEveryRecord(t *testing.T, r rig) {
+func (r rig) testEveryRecord(t *testing.T) {
 	want := strings.ReplaceAll(everyRecord, "LAUNCH",
 		"grid=[4, 2, 1] block=[128, 1, 1] registers per thread=32 shared memory=48 local memory per thread=8")
 	for _, version := range []string{"18", "24", "26", "130200"} {
@@ -393,7 +162,7 @@ func testEveryRecord(t *testing.T, r rig) {
 	}
 }
 
-func testProcess(t *testing.T, r rig) {
+func (r rig) testProcess(t *testing.T) {
 	host, _ := os.Hostname()
 	for words, rank := range map[string]string{
 		"": "0 false", "RANK=3 SLURM_PROCID=0": "3 true", "RANK= PMIX_RANK=0": "0 true", "RANK=high": "0 false",
@@ -413,7 +182,7 @@ func testProcess(t *testing.T, r rig) {
 }
 
 // There are more names than symbols, so numbers are used again.
-func testManyNames(t *testing.T, r rig) {
+func (r rig) testManyNames(t *testing.T) {
 	x := r.start(t, Options{}, "distinct=9000")
 	x.end(success)
 	x.want("processes=1 api=9000 kernel=9000")
@@ -424,7 +193,7 @@ func testManyNames(t *testing.T, r rig) {
 	}
 }
 
-func testStalledReader(t *testing.T, r rig) {
+func (r rig) testStalledReader(t *testing.T) {
 	const launches = 60000
 	x := r.launch(t, Options{}, fmt.Sprintf("launches=%d steps=1 say read", launches))
 	x.hear()
@@ -446,7 +215,7 @@ func testStalledReader(t *testing.T, r rig) {
 }
 
 // The last kernel never ends, so CUPTI never gives its buffer back.
-func testKilled(t *testing.T, r rig) {
+func (r rig) testKilled(t *testing.T) {
 	x := r.start(t, Options{}, "kernel=20000 steps=30 kernel=600000000 steps=1 read kill")
 	x.await("the finished kernels", func() bool { return x.count(event.Call) == 30 })
 	x.awaitFlush()
@@ -454,7 +223,7 @@ func testKilled(t *testing.T, r rig) {
 	x.want("processes=1 api=30 kernel=30 range=31 range_end=31 unflushed_processes=1")
 }
 
-func testSessionKilled(t *testing.T, r rig) {
+func (r rig) testSessionKilled(t *testing.T) {
 	x := r.start(t, Options{}, "steps=1 say read await=off steps=10000")
 	x.hear()
 	x.awaitFlush()
@@ -464,7 +233,7 @@ func testSessionKilled(t *testing.T, r rig) {
 	x.want("processes=1 api=1 kernel=1 range=1 range_end=1 unflushed_processes=1")
 }
 
-func testCapture(t *testing.T, r rig) {
+func (r rig) testCapture(t *testing.T) {
 	x := r.start(t, Options{Paused: true}, "steps=1 say await=on steps=2 push=across say await=off pop steps=4 say await=on steps=8")
 	for _, on := range []bool{true, false, true} {
 		x.hear()
@@ -476,7 +245,7 @@ func testCapture(t *testing.T, r rig) {
 }
 
 // The other tool frees a buffer that was being read ahead.
-func testTakeover(t *testing.T, r rig) {
+func (r rig) testTakeover(t *testing.T) {
 	x := r.start(t, Options{}, "steps=2 kernel=600000000 steps=1 say read takeover kernel=0 distinct=2000 read")
 	x.hear()
 	x.awaitFlush()
@@ -486,7 +255,7 @@ func testTakeover(t *testing.T, r rig) {
 	x.want("processes=1 api=2 kernel=2 range=3 range_end=3 cupti_taken_over=1")
 }
 
-func testOutlived(t *testing.T, r rig) {
+func (r rig) testOutlived(t *testing.T) {
 	x := r.start(t, Options{}, "steps=3 say read await=off")
 	x.hear()
 	x.awaitFlush()
@@ -497,7 +266,7 @@ func testOutlived(t *testing.T, r rig) {
 }
 
 // Each case has the mock libcupti in one place only.
-func testSearch(t *testing.T, r rig) {
+func (r rig) testSearch(t *testing.T) {
 	built := filepath.Dir(r.program)
 	for _, tt := range []struct{ place, words string }{
 		{"site-packages/nvidia/cu13/lib/libcupti.so.13", "load=ROOT/site-packages/torch/other.so"},

@@ -15,12 +15,12 @@
 #include <unistd.h>
 
 enum {
-  BUFFER_BYTES = 256 << 10, // a thousand launches
+  BUFFER_BYTES = 1 << 20, // four thousand launches
   // A buffer that all threads share is not read ahead, and has to fill soon.
   // Much smaller ones slow launches down.
   SHARED_BUFFER_BYTES = 16 << 10,
-  MAX_LENT_BYTES = 256 << 20, // past it CUPTI drops records, and counts them
-  MAX_SPARES = 16,
+  MAX_LENT_BYTES = 512 << 20, // past it CUPTI drops records, and counts them
+  MAX_SPARES = 8,
 };
 
 struct buffer {

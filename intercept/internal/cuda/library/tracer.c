@@ -29,6 +29,8 @@ static const time_t EXIT_SECONDS = 3;
 static const int MAX_SILENT_FLUSHES = 2;
 
 // What capture switches. Names, contexts and paging stay on: they cannot be had later.
+// Syncs and events, either or both, make every launch some 4% slower. The other
+// kinds cost a launch nothing beyond its own records.
 static const int captured_kinds[] = {KIND_DRIVER, KIND_RUNTIME, KIND_SYNC,      KIND_EVENT, KIND_MEMORY,
                                      KIND_COPY,   KIND_MEMSET,  KIND_PEER_COPY, KIND_KERNEL};
 static const int lasting_kinds[] = {KIND_NAME, KIND_CONTEXT, KIND_PAGING};

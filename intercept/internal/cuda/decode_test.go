@@ -1,0 +1,234 @@
+//go:build linux
+
+package cuda
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/binary"
+	"errors"
+	"flag"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/kernspan/kernspan/intercept/internal/nvidia"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+const capturedStream = "testdata/mixed-h100.stream.gz"
+
+var capture = flag.String("capture", "", "run this build of examples/cuda/mixed.cu, and replace "+capturedStream)
+
+// encode makes a record as the library does.
+func encode(typ recordType, text string, fields ...uint64) []byte {
+	b := []byte{0, 0, byte(typ)}
+	for _, f := range fields {
+		b = binary.AppendUvarint(b, f)
+	}
+	b = append(b, text...)
+	binary.LittleEndian.PutUint16(b, uint16(len(b)-2))
+	return b
+}
+
+var (
+	hello   = encode(helloRecord, "mixed\x00host\x00", wireVersion, 42)
+	goodbye = encode(goodbyeRecord, "")
+)
+
+func replay(t *testing.T, stream ...[]byte) (*trace, []string) {
+	t.Helper()
+	tr, f, batches := new(trace), new(findings), make(chan *event.Batch)
+	go func() {
+		defer close(batches)
+		if err := decode(t.Context(), bytes.NewReader(slices.Concat(stream...)), batches, &tr.problems, f); err != nil {
+			t.Error(err)
+		}
+	}()
+	tr.collect(t, batches)
+	return tr, f.notes
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func captured() []byte {
+	return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(capturedStream)))))))
+}
+
+func recapture(t *testing.T) {
+	t.Helper()
+	s := must(Listen(Options{}))
+	defer s.Close()
+	cmd := exec.Command(*capture)
+	cmd.Env = append(os.Environ(), s.Env()...)
+	must(0, cmd.Start())
+	stream := must(io.ReadAll(must(s.listener.Accept())))
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	must(w.Write(slices.Concat(hello, stream[2+binary.LittleEndian.Uint16(stream):])))
+	must(0, errors.Join(cmd.Wait(), w.Close()))
+	must(0, os.WriteFile(capturedStream, packed.Bytes(), 0o600))
+}
+
+// The counts are those at the top of mixed.cu.
+func TestReplay(t *testing.T) {
+	if *capture != "" {
+		recapture(t)
+	}
+	tr, notes := replay(t, captured())
+	if len(notes) > 0 || len(tr.problems.List()) > 0 || !strings.HasPrefix(tr.ended[0].Device(0).Name, "NVIDIA H") {
+		t.Errorf("%s on %q, with notes %q", tr.summary(), tr.ended[0].Device(0).Name, notes)
+	}
+	got := map[string]int{}
+	launches, work := map[event.Correlation]bool{}, map[event.Correlation]bool{}
+	migrated := map[string]int64{}
+	for _, e := range tr.events {
+		switch e.Kind {
+		case event.Call:
+			if e.Flags&(event.LaunchesOne|event.LaunchesMany) != 0 {
+				launches[e.Correlation] = true
+			}
+		case event.Migration:
+			size, _ := e.Args.Get(event.ArgBytes)
+			migrated[e.Name] += size.Int
+		case event.Sync:
+			if _, ok := e.Args.Get(nvidia.ArgWaitStream); ok {
+				got[e.Name]++
+			}
+		case event.Memory:
+		default:
+			name, _, _ := strings.Cut(e.Name, "(")
+			got[strings.TrimSpace(e.Kind.String()+" "+name)]++
+		}
+		if e.Kind.IsWork() {
+			work[e.Correlation] = true
+		}
+		if _, ok := e.Extra.Get(nvidia.ArgGraphNode); ok {
+			got["graph nodes"]++
+		}
+	}
+	want := map[string]int{
+		"kernel scale": 100, "kernel shift": 100, "kernel accumulate": 100, "kernel tick": 40, "kernel increment": 1,
+		"copy Memcpy HtoD": 100, "copy Memcpy DtoH": 100, "memset Memset": 100, "graph nodes": 40, nvidia.StreamWait: 100,
+		"range step": 100, "range replay": 1, "range managed": 1, "range_end": 102, "mark done": 1,
+		"label worker-0": 1, "label upload-0": 1, "label compute-0": 1,
+		"label worker-1": 1, "label upload-1": 1, "label compute-1": 1, "label graph": 1,
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("got  %v\nwant %v", got, want)
+	}
+	if !maps.Equal(launches, work) {
+		t.Errorf("%d calls promise work, and %d have it", len(launches), len(work))
+	}
+	if want := map[string]int64{"Migration HtoD": 16 << 20, "Migration DtoH": 16 << 20}; !maps.Equal(migrated, want) {
+		t.Errorf("migrated %v, want %v", migrated, want)
+	}
+}
+
+func TestDamage(t *testing.T) {
+	call := encode(callRecord, "", 10, 5, 1, 7, 3, 0)
+	name := encode(symbolRecord, "cudaFree_v3020", 3)
+	for _, tt := range []struct {
+		name   string
+		stream [][]byte
+		want   string
+		notes  []string
+	}{
+		{"empty", nil, "processes=0", nil},
+		{"other version", [][]byte{encode(helloRecord, "", wireVersion+1, 42), name, call}, "processes=0", []string{versionNote}},
+		{"cut in a record", [][]byte{hello, name, call, call[:5]}, "processes=1 api=1 unflushed_processes=1", nil},
+		{"no name", [][]byte{hello, call, goodbye}, "processes=1 api=1 unknown_names=1", nil},
+		{"no time", [][]byte{hello, name, encode(callRecord, "", 0, 0, 1, 7, 3, 0), goodbye}, "processes=1 untimed_records=1", nil},
+		{"nonsense", [][]byte{hello, {0, 0}, encode(99, ""), encode(callRecord, "", 1), hello, goodbye}, "processes=1 malformed_records=4", nil},
+		{"running totals", [][]byte{hello, encode(tickRecord, "", 9, 1, 2, 0), encode(tickRecord, "", 8, 1, 5, 1), goodbye},
+			"processes=1 cupti_dropped_records=1 dropped_records=5", nil},
+	} {
+		if tr, notes := replay(t, tt.stream...); tr.summary() != tt.want || !slices.Equal(notes, tt.notes) {
+			t.Errorf("%s: got %s %q, want %s %q", tt.name, tr.summary(), notes, tt.want, tt.notes)
+		}
+	}
+}
+
+// Each thread has its own buffer, so a sync may come before what it names.
+func TestSyncBeforeItsEvent(t *testing.T) {
+	tr, _ := replay(t, hello, encode(syncRecord, "", 10, 5, 9, 2, 1, 8, 5, 1),
+		encode(contextRecord, "", 1, 3), encode(eventRecord, "", 4, 7, 5, 1), goodbye)
+	const want = `sync "Stream Wait Event" stream 8 id=9 wait_on_stream=7 wait_on_cuda_event_id=5 wait_on_cuda_event_record_corr_id=4` + "\n"
+	if e := &tr.events[0]; describe(e) != want || e.Track.Device.ID != 3 {
+		t.Errorf("got %son device %d", describe(e), e.Track.Device.ID)
+	}
+}
+
+func TestRecentIsBounded(t *testing.T) {
+	const n = 200_000
+	var m recent[int, int]
+	for i := range n {
+		m.put(i, i)
+	}
+	if v, _ := m.get(n - 10_000); v != n-10_000 || len(m.young)+len(m.old) > 1<<15 {
+		t.Errorf("holds %d entries, and gives %d for a recent key", len(m.young)+len(m.old), v)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(captured()[:4096])
+	for typ := range recordTypes {
+		f.Add(slices.Concat(hello, encode(typ, "_Z1fv", slices.Repeat([]uint64{1}, fieldCounts[typ])...)))
+	}
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		tr, _ := replay(t, stream)
+		for _, e := range tr.events {
+			if text := describe(&e); !utf8.ValidString(text) {
+				t.Errorf("%q is not UTF-8", text)
+			}
+		}
+	})
+}
+
+const stormLaunches = 100_000
+
+func storm() []byte {
+	stream := slices.Concat(hello, encode(symbolRecord, "cudaLaunchKernel_v7000", 1), encode(symbolRecord, "_Z5emptyv", 2))
+	for i := range uint64(stormLaunches) {
+		t := 1<<60 + 4000*i
+		stream = append(stream, encode(kernelRecord, "", t+3000, 900, i+1, 0, 7, 0, 0, 2, 1, 1, 1, 32, 1, 1, 0, 0, 0, 16, 0, 0)...)
+		stream = append(stream, encode(callRecord, "", t, 2500, i+1, 4242, 1, 0)...)
+	}
+	return stream
+}
+
+func discard(stream []byte) {
+	batches := make(chan *event.Batch, 16)
+	defer close(batches)
+	go func() {
+		for range batches { //nolint:revive // drains
+		}
+	}()
+	must(0, decode(context.Background(), bytes.NewReader(stream), batches, new(event.Problems), new(findings)))
+}
+
+func TestFewAllocations(t *testing.T) {
+	stream := storm()
+	if n := testing.AllocsPerRun(1, func() { discard(stream) }); n > stormLaunches/50 {
+		t.Errorf("%v allocations for %d launches", n, stormLaunches)
+	}
+}
+
+func BenchmarkDecode(b *testing.B) {
+	stream := storm()
+	for b.Loop() {
+		discard(stream)
+	}
+	b.ReportMetric(2*stormLaunches*float64(b.N)/b.Elapsed().Seconds(), "records/s")
+}
