@@ -1,5 +1,6 @@
 //go:build linux
 
+//nolint:thelper // the methods of rig here are whole tests, whose own lines should show
 package cuda
 
 import (
