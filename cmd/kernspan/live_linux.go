@@ -13,6 +13,7 @@ import (
 
 	"github.com/kernspan/kernspan/exporters/otlp"
 	"github.com/kernspan/kernspan/exporters/perfetto"
+	"github.com/kernspan/kernspan/exporters/pprof"
 	"github.com/kernspan/kernspan/internal/atomicfile"
 	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/pipeline"
@@ -49,6 +50,8 @@ func (o *outputs) openLive(c *cli.Context, save <-chan struct{}) error {
 		switch {
 		case extension(path) == spansExt:
 			exporter = otlp.NewExporter(otlp.NewFile(s), o.spans)
+		case extension(path) == pprofExt:
+			s.rotate, exporter = 0, pprof.NewExporter(s) // one profile, at exit
 		case rotate > 0 || keepLast > 0:
 			exporter = &perfetto.Recorder{Create: s.create, RotateBytes: rotate, KeepLast: keepLast, Save: save}
 		default:

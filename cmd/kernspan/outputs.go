@@ -13,6 +13,7 @@ import (
 	"github.com/kernspan/kernspan/exporters/otlp"
 	"github.com/kernspan/kernspan/exporters/parquet"
 	"github.com/kernspan/kernspan/exporters/perfetto"
+	"github.com/kernspan/kernspan/exporters/pprof"
 	"github.com/kernspan/kernspan/internal/atomicfile"
 	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/pipeline"
@@ -22,11 +23,12 @@ const (
 	perfettoExt = ".pftrace"
 	spansExt    = ".jsonl"
 	parquetExt  = ".parquet"
+	pprofExt    = ".pprof"
 )
 
 func outputFlags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
-		&cli.StringSliceFlag{Name: "output", Aliases: []string{"o"}, KeepSpace: true, Usage: "write `FILE`: .pftrace for Perfetto, .jsonl for OTLP/JSON lines, .parquet for SQL"},
+		&cli.StringSliceFlag{Name: "output", Aliases: []string{"o"}, KeepSpace: true, Usage: "write `FILE`: .pftrace for Perfetto, .jsonl for OTLP/JSON lines, .parquet for SQL, .pprof for flame graphs"},
 	}, spanFlags(), sendFlags())
 }
 
@@ -55,8 +57,8 @@ func planOutputs(c *cli.Context, stem string) (o *outputs, err error) {
 		o.paths = []string{stem + perfettoExt}
 	}
 	for i, path := range o.paths {
-		if ext := extension(path); ext != perfettoExt && ext != spansExt && ext != parquetExt {
-			return nil, usagef("cannot tell the format of the output %s: end its name in %s, %s or %s", path, perfettoExt, spansExt, parquetExt)
+		if ext := extension(path); ext != perfettoExt && ext != spansExt && ext != parquetExt && ext != pprofExt {
+			return nil, usagef("cannot tell the format of the output %s: end its name in %s, %s, %s or %s", path, perfettoExt, spansExt, parquetExt, pprofExt)
 		}
 		if extension(path) == parquetExt && c.Command.Name == "record" {
 			return nil, usagef("a Parquet file is unreadable until it is complete: record to a %s and convert that", perfettoExt)
@@ -99,6 +101,8 @@ func (o *outputs) open(c *cli.Context) error {
 			o.exporters = append(o.exporters, otlp.NewExporter(otlp.NewFile(f), o.spans))
 		case parquetExt:
 			o.exporters = append(o.exporters, parquet.NewExporter(f))
+		case pprofExt:
+			o.exporters = append(o.exporters, pprof.NewExporter(f))
 		default:
 			o.exporters = append(o.exporters, perfetto.NewExporter(f))
 		}

@@ -1,0 +1,165 @@
+package pprof
+
+import (
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+const (
+	// maxDepth bounds each part of a stack. Ranges that are never closed nest without
+	// end, and a profile spells out every stack in full.
+	maxDepth = 512
+
+	// maxRemembered bounds the events and names whose lookups are cached.
+	maxRemembered = 1 << 12
+
+	noLaunch = "(no launch recorded)"
+	tooDeep  = "(deeper frames)"
+)
+
+// A frame is one function of the profile. Those that we make up have no kind.
+type frame struct {
+	kind event.Kind
+	name string
+}
+
+// A path is a chain of frames, as the index of its innermost node. 0 is empty.
+type path int
+
+type node struct {
+	outer path
+	frame int
+	depth int
+}
+
+// A stack is where GPU work came from, and what it was.
+type stack struct {
+	ranges, python, operators path
+	work                      int // a frame
+}
+
+// stacks numbers frames and paths, so that a stack of any depth is a small key.
+type stacks struct {
+	frames     []frame
+	frameIndex map[frame]int
+	nodes      []node
+	nodeIndex  map[node]path
+
+	// One launch shares nearly all of its ancestors with the one before it.
+	paths   map[*event.Event]path
+	named   map[frame]int // by the name in the trace
+	pending []*event.Event
+}
+
+func newStacks() *stacks {
+	return &stacks{
+		frameIndex: map[frame]int{}, nodes: []node{{}}, nodeIndex: map[node]path{},
+		paths: map[*event.Event]path{}, named: map[frame]int{},
+	}
+}
+
+func (s *stacks) stackOf(work *event.Event) stack {
+	st := stack{ranges: s.pathTo(work.Enclosing(event.Range)), operators: s.pathTo(work.Enclosing(event.Op))}
+	if work.Linked() {
+		st.python = s.pathTo(work.Parent.Frame)
+	} else {
+		st.operators = s.extend(st.operators, s.number(frame{name: noLaunch}))
+	}
+	st.work = s.number(frame{work.Kind, work.Name})
+	return st
+}
+
+// pathTo returns e, which may be nil, under its ancestors of the same kind.
+func (s *stacks) pathTo(e *event.Event) (p path) {
+	for s.pending = s.pending[:0]; e != nil; e = outer(e) {
+		if p = s.paths[e]; p != 0 {
+			break
+		}
+		s.pending = append(s.pending, e)
+	}
+	for _, inner := range slices.Backward(s.pending) {
+		if depth := s.nodes[p].depth; depth < maxDepth {
+			p = s.extend(p, s.frameOf(inner))
+		} else if depth == maxDepth {
+			p = s.extend(p, s.number(frame{name: tooDeep}))
+		}
+		if len(s.paths) == maxRemembered {
+			clear(s.paths)
+		}
+		s.paths[inner] = p
+	}
+	return p
+}
+
+func outer(e *event.Event) *event.Event {
+	if e.Kind == event.Python {
+		return e.Frame
+	}
+	return e.Enclosing(e.Kind)
+}
+
+func (s *stacks) extend(outer path, frame int) path {
+	n := node{outer, frame, s.nodes[outer].depth + 1}
+	p := s.nodeIndex[n]
+	if p == 0 {
+		p = path(len(s.nodes))
+		s.nodeIndex[n], s.nodes = p, append(s.nodes, n)
+	}
+	return p
+}
+
+// address is what tells "<built-in method view of Tensor object at 0x7f3a>" from
+// the same method of the next tensor.
+var address = regexp.MustCompile(` at 0x[[:xdigit:]]+`)
+
+// frameOf numbers a host event's frame, less what differs between its repeats.
+func (s *stacks) frameOf(e *event.Event) int {
+	f := frame{e.Kind, e.Name}
+	i, ok := s.named[f]
+	if ok {
+		return i
+	}
+	switch e.Kind {
+	case event.Range:
+		i = s.number(frame{e.Kind, event.StepName(human.RangeName(e.Name))})
+	case event.Python:
+		i = s.number(frame{e.Kind, address.ReplaceAllString(e.Name, "")})
+	default:
+		i = s.number(f)
+	}
+	if len(s.named) == maxRemembered {
+		clear(s.named)
+	}
+	s.named[f] = i
+	return i
+}
+
+func (s *stacks) number(f frame) int {
+	i, ok := s.frameIndex[f]
+	if !ok {
+		i, f.name = len(s.frames), strings.Clone(f.name)
+		s.frameIndex[f], s.frames = i, append(s.frames, f)
+	}
+	return i
+}
+
+// leafFirst yields the frames of a stack in pprof's order.
+func (s *stacks) leafFirst(st stack) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if !yield(st.work) {
+			return
+		}
+		for _, p := range [...]path{st.operators, st.python, st.ranges} {
+			for ; p != 0; p = s.nodes[p].outer {
+				if !yield(s.nodes[p].frame) {
+					return
+				}
+			}
+		}
+	}
+}
