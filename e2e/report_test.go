@@ -98,9 +98,9 @@ func TestReportOfALargeJob(t *testing.T) {
 	b := openReport(t, s, "cluster")
 	b.expect("$$('.columns').length + ' ' + ($$('*').length < 6000)", "3 true")
 	b.press("#table-steps th:nth-child(5) button")
-	b.expect("$('#table-steps td.name').textContent", "step#64999")
+	b.expect("$('#table-steps td.label').textContent", "step#64999")
 	b.fill("#table-steps input", "step#123")
-	b.expect("$('#table-steps td.name').textContent", "step#12399")
+	b.expect("$('#table-steps td.label').textContent", "step#12399")
 	b.expect("$('#table-steps [role=status]').textContent", "12 of 111 rows, filtered from 65,000")
 }
 

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/internal/table"
@@ -10,6 +12,9 @@ import (
 // firstRows is how many rows a table shows until it is asked for more. Only those
 // are markup: the rest wait as JSON, which is parsed when the table is first used.
 const firstRows = 12
+
+// labelLength is the longest text that keeps a column from wrapping.
+const labelLength = 28
 
 // A sortable is a table as the template "table" and table.js take it.
 type sortable struct {
@@ -21,7 +26,7 @@ type sortable struct {
 // A column holds its cells twice: as people read them, and exactly.
 type column struct {
 	Title string `json:"-"`
-	Kind  string `json:"kind"` // number, name, kernel or text, which is also the cells' class
+	Kind  string `json:"kind"` // number, kernel, label or text, which is also the cells' class
 
 	Shown []string `json:"shown"`
 
@@ -40,8 +45,11 @@ func newSortable(t table.Table, kernelKey string) sortable {
 			col.Kind = "number"
 		case c.Key == kernelKey:
 			col.Kind = "kernel"
-		case c.Key == "name":
-			col.Kind = "name"
+		case !slices.ContainsFunc(t.Rows, func(row []any) bool { return len(c.Show(row[i])) > labelLength }):
+			col.Kind = "label"
+		}
+		if i > 0 && col.Title == t.Columns[i-1].Title() && strings.HasSuffix(c.Key, "_pct") {
+			col.Title += " %"
 		}
 		for n, row := range t.Rows {
 			shown, exact := c.Show(row[i]), digits(row[i])
