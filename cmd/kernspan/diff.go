@@ -50,7 +50,7 @@ func printDiff(c *cli.Context) error {
 			return err
 		}
 		if len(j.trace.Problems.List()) > 0 {
-			say("that was in %s", traces[i].Input)
+			say("the warnings above are about %s", traces[i].Input)
 		}
 	}
 	report := diff.Compare(&traces[0], &traces[1])

@@ -145,9 +145,8 @@ func (r *Report) chooseDivisors(before, after *Trace) {
 		r.note("the traces have %d and %d processes, so times are per process", b, a)
 	}
 	for _, t := range []*Trace{before, after} {
-		step, _ := t.rangeNamed(r.Step)
 		all := t.total().TotalNS
-		if outside := all - step.GPUNS; r.Before.Steps != r.After.Steps && outside > all/100 {
+		if outside := all - t.rangeNamed(r.Step).GPUNS; r.Before.Steps != r.After.Steps && outside > all/100 {
 			r.note("%.0f%% of the GPU time in %s is outside its steps and is spread over them; --range %s leaves it out",
 				100*float64(outside)/float64(all), t.Input, human.Shell(r.Step))
 		}
@@ -192,7 +191,7 @@ func (r *Report) chooseMatching(before, after *Trace) {
 	var why string
 	switch b, a := r.Before.Vendors, r.After.Vendors; {
 	case len(b) > 0 && len(a) > 0 && !slices.Equal(b, a):
-		why = "the GPUs' vendors differ, and so do their kernels"
+		why = "kernels cannot be compared across vendors"
 	case before.stats.Kernels > 0 && after.stats.Kernels > 0 &&
 		!slices.ContainsFunc(r.Kernels, func(k Kernel) bool { return k.Status == matched && k.Kind == event.Kernel.String() }):
 		why = "the traces have no kernel in common"

@@ -139,6 +139,7 @@ func TestOperators(t *testing.T) {
 			"Compiled>triton_1>n=10 Compiled>aten::mm>n=5 n=1", "Compiled>triton_2>a=20 Compiled>aten::mm>a=7 aten::new>a=3",
 			"operator [Compiled matched 10>20 aten::new appeared 0>3 aten::mm matched 5>7 (no operator) vanished 1>0]",
 		},
+		{"operators on one side", "aten::mm>k=1", "k=1", "kernel []"},
 		{"no operators", "n=1", "a=1", "kernel []"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -199,7 +200,7 @@ func TestWorkOutsideStepsIsNoted(t *testing.T) {
 
 func TestTextTellsNamesakesApart(t *testing.T) {
 	text := compareText(t, `kernel "void gemm<float, 128>(int)" 0..9`, `kernel "void gemm<float, 192>(int)" 0..9`).Text(5)
-	if !strings.Contains(text, "gemm …128>(int)") || !strings.Contains(text, "gemm …192>(int)") {
+	if !strings.Contains(text, "gemm [128>(int)]") || !strings.Contains(text, "gemm [192>(int)]") {
 		t.Errorf("got\n%s", text)
 	}
 }

@@ -31,16 +31,19 @@ type chain struct {
 }
 
 func (r *Report) compareOperators(before, after *Trace) {
+	r.Operators = []Operator{}
+	if b, a := len(before.stats.Operators) > 0, len(after.stats.Operators) > 0; !b || !a {
+		if b || a {
+			r.note("only one trace has operators, so they are not compared")
+		}
+		return
+	}
 	var chains []chain
 	for side, t := range []*Trace{before, after} {
 		for text, total := range t.chains {
 			names := strings.Split(cmp.Or(text, noOperator), separator)
 			chains = append(chains, chain{names, names, side, *total})
 		}
-	}
-	r.Operators = []Operator{}
-	if len(before.stats.Operators)+len(after.stats.Operators) == 0 {
-		return
 	}
 	owner := func(chain) int { return 0 }
 	if r.MatchedBy == byOperator {

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/internal/table"
@@ -41,8 +40,11 @@ func (r *Report) Text(top int) string {
 			*changed = append(*changed, l)
 		}
 	}
+	names := namesakes{}
 	if r.MatchedBy == byKernel {
 		for _, k := range r.Kernels {
+			short := shortKernel(k.Name)
+			names[short] = append(names[short], k.Name)
 			file(&kernels, line{k.Row, k.Kind, k.Change}, r.differs(k.Work))
 		}
 	}
@@ -54,15 +56,15 @@ func (r *Report) Text(top int) string {
 	}
 	slices.SortStableFunc(lone, func(a, b line) int { return largestFirst(a.Change, b.Change) })
 
-	work := func(l line) []any { return append(l.time.cells(), r.counts(l.Work), r.label(l)) }
+	work := func(l line) []any { return append(l.time.cells(), r.counts(l.Work), names.label(l)) }
 	section(&b, kernels, top, []string{"before", "after", "change", "%", "launches", "kernel"}, work)
 	section(&b, operators, top, []string{"before", "after", "change", "%", "launches", "operator"}, work)
 	section(&b, ranges, top, []string{"median before", "after", "change", "%", "GPU time", "range"}, func(l line) []any {
-		return append(l.time.cells(), signed(l.ChangeNS), r.label(l))
+		return append(l.time.cells(), signed(l.ChangeNS), names.label(l))
 	})
 	section(&b, lone, top, []string{"GPU time", "count", "appeared or vanished"}, func(l line) []any {
 		count := float64(l.Before.Count)/float64(r.Before.Divisor) + float64(l.After.Count)/float64(r.After.Divisor)
-		return []any{signed(l.ChangeNS), human.Real(count), fmt.Sprintf("%s  %-8s  %s", l.Status, l.kind, r.label(l))}
+		return []any{signed(l.ChangeNS), human.Real(count), fmt.Sprintf("%s  %-8s  %s", l.Status, l.kind, names.label(l))}
 	})
 	if len(kernels)+len(operators)+len(ranges)+len(lone) == 0 {
 		b.WriteString("\nNothing changed.\n")
@@ -107,30 +109,46 @@ func (r *Report) counts(w Work) string {
 	return before + " → " + after
 }
 
+// namesakes holds the kernels' full names by their short one.
+type namesakes map[string][]string
+
+func shortKernel(name string) string { return cutName(human.KernelName(name)) }
+
 // label shortens a name. A kernel that would then read like another is followed by
 // the part of its name where the two part ways.
-func (r *Report) label(l line) string {
+func (ns namesakes) label(l line) string {
 	if l.kind != event.Kernel.String() {
 		return cutName(l.Name)
 	}
-	short, shared := cutName(human.KernelName(l.Name)), -1
-	for _, k := range r.Kernels {
+	short, shared := shortKernel(l.Name), -1
+	for _, other := range ns[short] {
 		n := 0
-		for n < min(len(k.Name), len(l.Name)) && k.Name[n] == l.Name[n] {
+		for n < min(len(other), len(l.Name)) && other[n] == l.Name[n] {
 			n++
 		}
-		if n > shared && k.Name != l.Name && cutName(human.KernelName(k.Name)) == short {
-			shared = n
+		if other != l.Name {
+			shared = max(shared, n)
 		}
 	}
 	if shared < 0 {
 		return short
 	}
-	word := strings.LastIndexFunc(l.Name[:shared], func(c rune) bool { return c <= unicode.MaxASCII && !unicode.IsLetter(c) && !unicode.IsDigit(c) }) + 1
-	return cutName(human.Cut(short, nameWidth-16) + " …" + l.Name[max(word, shared-8):])
+	const hintWidth = 16
+	word := strings.LastIndexAny(l.Name[:shared], " <(,:_") + 1
+	hint := strings.ToValidUTF8(l.Name[max(word, shared-hintWidth/2):], "")
+	return cutMiddle(short, nameWidth-hintWidth-3) + " [" + human.Cut(hint, hintWidth) + "]"
 }
 
-func cutName(name string) string { return human.Cut(name, nameWidth) }
+func cutName(name string) string { return cutMiddle(name, nameWidth) }
+
+// cutMiddle keeps both ends of a name, since generated ones differ near the last.
+func cutMiddle(name string, n int) string {
+	runes := []rune(name)
+	if len(runes) <= n {
+		return name
+	}
+	return string(runes[:(n-1)/2]) + "…" + string(runes[len(runes)-n/2:])
+}
 
 func (s Side) describe() string {
 	var parts []string

@@ -106,12 +106,12 @@ func (t *Trace) total() (all Total) {
 	return all
 }
 
-func (t *Trace) rangeNamed(name string) (stats.Range, bool) {
+func (t *Trace) rangeNamed(name string) stats.Range {
 	i := slices.IndexFunc(t.stats.Ranges, func(r stats.Range) bool { return r.Name == name })
 	if i < 0 {
-		return stats.Range{}, false
+		return stats.Range{}
 	}
-	return t.stats.Ranges[i], true
+	return t.stats.Ranges[i]
 }
 
 // runs returns how often one process ran the range that either side has as its step.
@@ -119,9 +119,8 @@ func (t *Trace) runs(step string) int64 {
 	if step == t.stats.Step {
 		return t.stats.StepCount
 	}
-	r, _ := t.rangeNamed(step)
 	processes := max(int64(len(t.stats.Ranks)), 1)
-	return (r.Count + processes - 1) / processes
+	return (t.rangeNamed(step).Count + processes - 1) / processes
 }
 
 // around returns the names of the ranges that have the given one inside them.
