@@ -108,6 +108,7 @@ func (d *decoder) rangeEnd(r *record) error {
 // just before that of its call.
 type allocation struct {
 	event.Event
+	pool                   string
 	device, bytes, address int64
 }
 
@@ -116,9 +117,9 @@ func (d *decoder) memory(r *record) error {
 	a := allocation{Event: r.instant(event.Memory)}
 	a.Correlation, a.device = r.correlation(), r.next()
 	memory, freed := r.next(), r.next() != 0
-	a.Name, a.bytes, a.address = d.namer.InMemory("Allocate", memory), r.next(), r.next()
+	a.Name, a.pool, a.bytes, a.address = "Allocate", nvidia.Pool(memory), r.next(), r.next()
 	if freed {
-		a.Name, a.bytes = d.namer.InMemory("Free", memory), -a.bytes
+		a.Name, a.bytes = "Free", -a.bytes
 	}
 	if d.allocations = append(d.allocations, a); len(d.allocations) < maxHeld {
 		return nil
@@ -152,8 +153,8 @@ func (d *decoder) releaseAllocations() error {
 func (d *decoder) emitAllocation(a *allocation, t *event.Track) error {
 	a.Track, a.Correlation = t, 0
 	d.w.Args.Int(event.ArgBytes, a.bytes)
-	if a.device != math.MaxUint32 {
-		d.w.Args.Int("gpu", a.device)
+	if d.w.Args.Text(event.ArgPool, a.pool); a.device != math.MaxUint32 && a.pool != event.PoolHost {
+		d.w.Args.Int(event.ArgGPU, a.device)
 	}
 	d.addAddress(a.address)
 	return d.emit(&a.Event)
@@ -162,6 +163,6 @@ func (d *decoder) emitAllocation(a *allocation, t *event.Track) error {
 func (d *decoder) addAddress(address int64) {
 	if address != 0 {
 		var buf [18]byte
-		d.w.Extra.Text(nvidia.ArgAddress, string(strconv.AppendUint(append(buf[:0], "0x"...), uint64(address), 16)))
+		d.w.Extra.Text(event.ArgAddress, string(strconv.AppendUint(append(buf[:0], "0x"...), uint64(address), 16)))
 	}
 }

@@ -101,7 +101,7 @@ label "compute" stream 7
 kernel "scale(float*, int)" stream 7 id=1 LAUNCH
 api "cudaLaunchKernel" thread id=1 one
 api "cudaMalloc" thread id=2
-memory "Allocate (Device)" thread bytes=4096 gpu=0 address=0x7f00
+memory "Allocate" thread bytes=4096 pool=device gpu=0 address=0x7f00
 api "cudaMalloc" thread id=3 failed status=2
 copy "Memcpy HtoD (Pinned -> Device)" stream 7 id=4 bytes=4096
 api "cudaMemcpyAsync" thread id=4 one
@@ -127,7 +127,7 @@ memory "CPU page fault" migrations address=0x8000
 sync "Context Sync" waits id=15
 api "cudaDeviceSynchronize" thread id=15
 api "cudaFree" thread id=16
-memory "Free (Device)" thread bytes=-4096 gpu=0 address=0x7f00
+memory "Free" thread bytes=-4096 pool=device gpu=0 address=0x7f00
 `
 
 // describe gives an event without its times and its thread's number.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -19,11 +20,6 @@ const (
 // records, such as the calls that build a graph, so that nothing is lost with it.
 func describes(table string) bool {
 	return slices.Contains([]string{diagnosticTable, cudaEventTable, "CUDA_GRAPH_EVENTS", "CUDA_GRAPH_NODE_EVENTS"}, table)
-}
-
-// pools gives the pool of each memKind.
-var pools = []string{
-	event.PoolHost, event.PoolHost, event.PoolDevice, event.PoolDevice, event.PoolManaged, event.PoolDevice, event.PoolManaged,
 }
 
 // accesses are the words for faultAccessType.
@@ -62,8 +58,8 @@ func (r *reader) readAllocations() error {
 			r.w.Args.Int(event.ArgBytes, size)
 		}
 		pool := event.PoolDevice
-		if kind := memory.Int(); !memory.Null() && 0 <= kind && kind < int64(len(pools)) {
-			pool = pools[kind]
+		if !memory.Null() {
+			pool = nvidia.Pool(memory.Int() + 1) // CUPTI's numbers start with "unknown"
 		}
 		if r.w.Args.Text(event.ArgPool, pool); pool != event.PoolHost {
 			r.w.Args.Int(event.ArgGPU, key.ordinal)

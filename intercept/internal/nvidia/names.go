@@ -6,6 +6,8 @@ package nvidia
 import (
 	"math"
 	"strings"
+
+	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 // The keys of arguments.
@@ -17,7 +19,6 @@ const (
 	ArgFromDevice  = "from device"
 	ArgToDevice    = "to device"
 	ArgCause       = "cause"
-	ArgAddress     = "address"
 	ArgValue       = "value"
 	ArgDomain      = "domain"
 	ArgWaitEvent   = "wait_on_cuda_event_id"
@@ -85,6 +86,17 @@ func (n *Namer) Migration(direction int64) string {
 // InMemory names what was done to a kind of memory, as in "Memset (Device)".
 func (n *Namer) InMemory(verb string, memory int64) string {
 	return n.join(verb, " (", word(memories[:], memory), ")")
+}
+
+// Pool returns the pool that a kind of memory belongs to.
+func Pool(memory int64) string {
+	switch kind := word(memories[:], memory); {
+	case kind == "Pageable" || kind == "Pinned":
+		return event.PoolHost
+	case strings.HasPrefix(kind, "Managed"):
+		return event.PoolManaged
+	}
+	return event.PoolDevice
 }
 
 // Cause says why pages migrated.
