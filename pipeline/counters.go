@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/spelling"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -48,11 +49,11 @@ func (o *order) planPasses(ctx context.Context) error {
 	if first < 0 {
 		return nil
 	}
-	timeline := o.processes[first].process.Pass
+	timeline, names := o.processes[first].process.Pass, &nameIndex{exact: o.kernelNames}
 	o.processes = slices.DeleteFunc(o.processes, func(h *held) bool {
 		repeat := h.process.Pass > timeline
 		if len(h.counters) > 0 {
-			o.passes = append(o.passes, o.newPass(h, hasKernels(h) && !repeat))
+			o.passes = append(o.passes, o.newPass(h, hasKernels(h) && !repeat, names))
 		}
 		if repeat {
 			o.total -= h.events
@@ -94,7 +95,7 @@ func (o *order) promote(ctx context.Context) error {
 	return nil
 }
 
-func (o *order) newPass(h *held, own bool) *pass {
+func (o *order) newPass(h *held, own bool, names *nameIndex) *pass {
 	p := &pass{
 		left: int64(len(h.counters)), byDispatch: map[int64]*event.Event{},
 		byName: map[string][]*event.Event{}, byFunction: map[string][]*event.Event{},
@@ -103,13 +104,41 @@ func (o *order) newPass(h *held, own bool) *pass {
 		p.own = h.process
 	}
 	for _, e := range h.counters {
-		if p.byDispatch[dispatchID(e)] = e; o.kernelNames[e.Name] {
-			p.byName[e.Name] = append(p.byName[e.Name], e)
-		} else {
+		p.byDispatch[dispatchID(e)] = e
+		if name, ok := names.find(e.Name); ok {
+			p.byName[name] = append(p.byName[name], e)
+		} else if !strings.Contains(e.Name, "<") { // or it would join another instance of its template
 			p.byFunction[function(e.Name)] = append(p.byFunction[function(e.Name)], e)
 		}
 	}
 	return p
+}
+
+// A nameIndex finds the timeline's name for a kernel that another tool named.
+type nameIndex struct {
+	exact map[string]bool
+	loose map[string]string // by spelling.Key; empty where several names have it
+	found map[string]string
+}
+
+func (x *nameIndex) find(name string) (string, bool) {
+	if x.exact[name] {
+		return name, true
+	}
+	if x.loose == nil {
+		x.loose, x.found = map[string]string{}, map[string]string{}
+		for known := range x.exact {
+			key := spelling.Key(known)
+			if _, taken := x.loose[key]; taken {
+				known = ""
+			}
+			x.loose[key] = known
+		}
+	}
+	if _, ok := x.found[name]; !ok { // the timeline may have only the function's name
+		x.found[name] = cmp.Or(x.loose[spelling.Key(name)], x.loose[function(name)])
+	}
+	return x.found[name], x.found[name] != ""
 }
 
 func dispatchID(e *event.Event) int64 {
