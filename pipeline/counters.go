@@ -17,6 +17,8 @@ import (
 // nothing in common: one run gives the timeline, and the others only their values.
 type pass struct {
 	own        *event.Process // if it has kernels, they are these very dispatches
+	counts     string         // the names of its counters; passes that share them are ranks of one run
+	rank       *event.Process // the last process of the timeline that it joined
 	left       int64
 	byDispatch map[int64]*event.Event
 	byName     map[string][]*event.Event // in order of dispatch
@@ -103,6 +105,9 @@ func (o *order) newPass(h *held, own bool, names *nameIndex) *pass {
 	if own {
 		p.own = h.process
 	}
+	for name := range h.counters[0].Counters() {
+		p.counts += name + "\n"
+	}
 	for _, e := range h.counters {
 		p.byDispatch[dispatchID(e)] = e
 		if name, ok := names.find(e.Name); ok {
@@ -174,17 +179,28 @@ func (p *pass) take(kernel *event.Event) *event.Event {
 	return queue[0]
 }
 
+// isOfAnotherRank pairs the processes of a counter run with those of the timeline,
+// one to one. The counters of a run's only process may go to any.
+func (o *order) isOfAnotherRank(p *pass, process *event.Process) bool {
+	return p.own == nil && p.rank != process && slices.ContainsFunc(o.passes, func(q *pass) bool {
+		return q != p && q.counts == p.counts && (q.rank == process || p.rank != nil)
+	})
+}
+
 // addCounters gives a kernel what the passes know of it. Where several measured the
 // same thing, the first counts.
 func (o *order) addCounters(kernel *event.Event) {
 	var has map[string]bool
 	var more event.ArgsBuilder
 	for _, p := range o.passes {
+		if o.isOfAnotherRank(p, kernel.Track.Process) {
+			continue
+		}
 		e := p.take(kernel)
 		if e == nil {
 			continue
 		}
-		if p.left--; has == nil {
+		if p.rank, p.left = kernel.Track.Process, p.left-1; has == nil {
 			has = map[string]bool{event.ArgDispatch: true}
 			for a := range kernel.AllArgs() {
 				has[a.Key] = true

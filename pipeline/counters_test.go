@@ -63,6 +63,12 @@ func TestCounters(t *testing.T) {
 				onGPU(b, event.Counters, "void k<3, 0>(T1)", 1, id, 1, hits, 3), onGPU(b, event.Counters, "void k<(int)2, (bool)1>(T1)", 2, id, 2, hits, 2),
 			}
 		}, "void ns::k<1, false>(int)@10 void ns::k<2, true>(int)@20(HIT=2) unlinked_no_calls=2 unmatched_counters=1"},
+		{"each rank gets the counters of one", func(a, b, c *event.Process) []event.Event {
+			return []event.Event{
+				onGPU(a, event.Kernel, "k", 10), onGPU(a, event.Kernel, "k", 20), onGPU(b, event.Kernel, "k", 30),
+				onGPU(c, event.Counters, "k", 1, hits, 1), onGPU(&event.Process{PID: 4}, event.Counters, "k", 1, hits, 2),
+			}
+		}, "k@10(HIT=1) k@20 k@30(HIT=2) unlinked_no_calls=3"},
 		{"counters alone give the timeline", func(a, b, _ *event.Process) []event.Event {
 			return []event.Event{onGPU(a, event.Counters, "k", 10, hits, 1), onGPU(b, event.Counters, "k", 900, misses, 2)}
 		}, "k@10(HIT=1)(MISS=2) counter_timeline=1 unlinked_no_calls=1"},
