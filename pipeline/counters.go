@@ -172,11 +172,25 @@ func (p *pass) take(kernel *event.Event) *event.Event {
 		queues, key = p.byFunction, function(key)
 	}
 	queue := queues[key]
-	if len(queue) == 0 {
+	i := slices.IndexFunc(queue[:min(len(queue), lookahead)], func(e *event.Event) bool { return sameGrid(e, kernel) })
+	if i < 0 {
 		return nil
 	}
+	e := queue[i]
+	copy(queue[1:], queue[:i])
 	queues[key] = queue[1:]
-	return queue[0]
+	return e
+}
+
+// lookahead bounds the search for a dispatch with a kernel's grid.
+const lookahead = 64
+
+// sameGrid reports whether a dispatch may be the kernel, since ncu's choice of
+// launches can have gaps. AMD's counters give a grid's size but not its shape.
+func sameGrid(dispatch, kernel *event.Event) bool {
+	a, known := dispatch.Arg(event.ArgGrid)
+	b, also := kernel.Arg(event.ArgGrid)
+	return !known || !also || a == b || dispatch.Track.Device == nil || dispatch.Track.Device.Vendor != "NVIDIA"
 }
 
 // isOfAnotherRank pairs the processes of a counter run with those of the timeline,

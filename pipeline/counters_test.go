@@ -69,6 +69,14 @@ func TestCounters(t *testing.T) {
 				onGPU(c, event.Counters, "k", 1, hits, 1), onGPU(&event.Process{PID: 4}, event.Counters, "k", 1, hits, 2),
 			}
 		}, "k@10(HIT=1) k@20 k@30(HIT=2) unlinked_no_calls=3"},
+		{"ncu's rows skip launches of another grid", func(a, b, _ *event.Process) []event.Event {
+			const grid = event.ArgGrid
+			b.Device(0).Vendor = "NVIDIA"
+			return []event.Event{
+				onGPU(a, event.Kernel, "k", 10, grid, "[1, 1, 1]"), onGPU(a, event.Kernel, "k", 20, grid, "[9, 1, 1]"),
+				onGPU(b, event.Counters, "k", 1, grid, "[9, 1, 1]", hits, 9),
+			}
+		}, "k@10(grid=[1, 1, 1]) k@20(grid=[9, 1, 1])(HIT=9) unlinked_no_calls=2"},
 		{"counters alone give the timeline", func(a, b, _ *event.Process) []event.Event {
 			return []event.Event{onGPU(a, event.Counters, "k", 10, hits, 1), onGPU(b, event.Counters, "k", 900, misses, 2)}
 		}, "k@10(HIT=1)(MISS=2) counter_timeline=1 unlinked_no_calls=1"},
