@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"math"
-	"strings"
 
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -10,21 +9,10 @@ import (
 // A dispatch holds the inputs of the formulas. What is not known is NaN, which
 // spreads to every result that needs it.
 type dispatch struct {
-	values      map[string]float64
-	seconds     float64
-	weight      float64 // nanoseconds, and at least one
-	units, dies float64 // compute units and XCDs
-}
-
-// models are the AMD GPUs that the formulas hold for, when not partitioned. A model
-// comes before any whose name starts its own. An MI250's dies are separate devices.
-var models = []struct {
-	name        string
-	units, dies float64
-}{
-	{"MI355X", 256, 8}, {"MI350X", 256, 8}, {"MI325X", 304, 8}, {"MI300X", 304, 8}, {"MI300A", 228, 6},
-	{"MI250X/MI250", math.NaN(), 1}, {"MI250X / MI250", math.NaN(), 1}, // the driver's name for either
-	{"MI250X", 110, 1}, {"MI250", 104, 1}, {"MI210", 104, 1}, {"MI100", 120, 1}, {"MI60", 64, 1}, {"MI50", 60, 1},
+	values  map[string]float64
+	seconds float64
+	weight  float64 // nanoseconds, and at least one
+	GPU
 }
 
 // load takes e's inputs, and reports whether it has any counter.
@@ -44,23 +32,7 @@ func (d *dispatch) load(e *event.Event) bool {
 	if e.Duration() > 0 {
 		d.seconds = e.Duration().Seconds()
 	}
-	d.units, d.dies = math.NaN(), math.NaN()
-	if e.Track != nil && e.Track.Device != nil {
-		name := strings.ToUpper(e.Track.Device.Name)
-		for _, m := range models {
-			if strings.Contains(name, m.name) {
-				d.units, d.dies = m.units, m.dies
-				break
-			}
-		}
-	}
-	for a := range e.AllArgs() {
-		if a.Key == ArgComputeUnits && a.Int > 0 {
-			d.units = float64(a.Int)
-		} else if a.Key == ArgXCDs && a.Int > 0 {
-			d.dies = float64(a.Int)
-		}
-	}
+	d.GPU = GPUOf(e)
 	return true
 }
 
@@ -79,7 +51,7 @@ func (d *dispatch) get(names ...string) float64 {
 
 // unitCycles returns the cycles for which the GPU was active, times its compute
 // units. Each XCD counts those cycles, so their sum is divided first.
-func (d *dispatch) unitCycles() float64 { return d.get("GRBM_GUI_ACTIVE") / d.dies * d.units }
+func (d *dispatch) unitCycles() float64 { return d.get("GRBM_GUI_ACTIVE") / d.Dies * d.Units }
 
 // or returns the first value that is known.
 func or(values ...float64) float64 {
@@ -100,6 +72,8 @@ func (d *dispatch) bytesRead() float64 {
 	large := d.get("TCC_EA0_RDREQ_128B", "TCC_BUBBLE")
 	if math.IsNaN(d.get("TCC_EA0_RDREQ")) {
 		large = 0
+	} else {
+		small = or(small, 0) // they are rare, and a pass has room for only four of these
 	}
 	return or(d.get("dram__bytes_read.sum"), kibibyte*d.get("FETCH_SIZE", "FetchSize"), 32*small+128*large+64*(all-small-large))
 }

@@ -52,6 +52,7 @@ func TestDerive(t *testing.T) {
 		{"sizes unknown", "gpu=Radeon GRBM_GUI_ACTIVE=8 SQ_WAVE_CYCLES=152", ""},
 		{"kibibytes", "ns=1e9 FETCH_SIZE=1 WRITE_SIZE=2", "bytes read 1024bytes; bytes written 2048bytes; bytes moved 3072bytes; memory bandwidth 3072bytes/s"},
 		{"requests", "TCC_EA_RDREQ=3 TCC_EA_RDREQ_32B=1; TCC_EA0_RDREQ=2 TCC_EA0_RDREQ_32B=0 TCC_BUBBLE=2", "bytes read 416bytes"},
+		{"no small requests", "TCC_EA0_RDREQ=3 TCC_BUBBLE=2", "bytes read 320bytes"},
 		{"by duration", "ns=30 lts__t_sector_hit_rate.pct=100; ns=10 lts__t_sector_hit_rate.pct=20", "L2 hit rate 80%"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/internal/metrics"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -91,6 +92,10 @@ func (m *metric) take(d *dispatch, t *table, i int) {
 	switch m.name {
 	case "device__attribute_display_name":
 		d.model = t.text(i)
+	case "device__attribute_multiprocessor_count":
+		if n, ok := t.integer(i); ok {
+			d.args.Int(metrics.ArgComputeUnits, n)
+		}
 	case "launch__registers_per_thread":
 		if n, ok := t.integer(i); ok {
 			d.args.Int(event.ArgRegisters, n)
