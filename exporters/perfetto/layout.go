@@ -38,14 +38,15 @@ var roleSuffixes = [roles]string{
 //	  GPU
 //	    stream, its ranges, its waits
 type layout struct {
-	file    *file
-	seq     *sequence
-	uuid    uint64
-	pid     int32
-	ids     map[int64]int32 // pid and tids as written
-	rows    map[*event.Track]*[roles]*row
-	threads map[*event.Track]uint64
-	devices map[*event.Device]uint64
+	file     *file
+	seq      *sequence
+	uuid     uint64
+	pid      int32
+	ids      map[int64]int32 // pid and tids as written
+	rows     map[*event.Track]*[roles]*row
+	threads  map[*event.Track]uint64
+	devices  map[*event.Device]uint64
+	critical *row
 }
 
 func (f *file) newLayout(s *sequence, p *event.Process) layout {
@@ -95,6 +96,16 @@ func (l *layout) row(t *event.Track, as role) *row {
 		rows[as] = &row{nests: t.Device == nil || as == projectedRanges, newLane: func(n int) uint64 { return l.newLane(t, as, n) }}
 	}
 	return rows[as]
+}
+
+// criticalRow returns the row for the GPU work on the process's critical path.
+func (l *layout) criticalRow() *row {
+	if l.critical == nil {
+		l.critical = &row{newLane: func(int) uint64 {
+			return l.file.track(l.seq, &protos.TrackDescriptor{Name: new("Critical path"), ParentUuid: &l.uuid})
+		}}
+	}
+	return l.critical
 }
 
 // newLane describes a row's nth lane. Perfetto draws siblings of one name as one.

@@ -23,16 +23,21 @@ import (
 
 // An Exporter writes a .pftrace file. It is a pipeline.Exporter.
 type Exporter struct {
+	// Critical, if set, tells the GPU work on a critical path, by its process's place
+	// in the trace. That work is marked, and drawn again on a row of its own.
+	Critical func(process int, id event.ID) bool
+
 	w io.Writer
 }
 
 // NewExporter returns an Exporter that writes to w.
-func NewExporter(w io.Writer) *Exporter { return &Exporter{w} }
+func NewExporter(w io.Writer) *Exporter { return &Exporter{w: w} }
 
 // Export writes the whole trace. If it is live, what has been written is a valid
 // trace at any moment.
 func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
 	f := newFile(trace, x.w)
+	f.critical = x.Critical
 	for b := range batches {
 		if f.add(b); f.out.failed() {
 			break
@@ -53,6 +58,7 @@ type file struct {
 	tracks    uint64
 	flows     uint64
 	ids       idSpace
+	critical  func(process int, id event.ID) bool
 	start     event.Time // of the first slice, which a filter may put long after the trace's
 
 	problemTrack uint64

@@ -268,3 +268,17 @@ func TestWriteError(t *testing.T) {
 		})
 	}
 }
+
+func TestCriticalPathHasItsOwnRow(t *testing.T) {
+	var out bytes.Buffer
+	x := perfetto.NewExporter(&out)
+	x.Critical = func(process int, id event.ID) bool { return process == 1 && id == 2 }
+	records := tracetest.Parse(t, "kernel a 0..5; kernel b 5..9; kernel c 0..5 pid=2; kernel d 5..9 pid=2")
+	if _, err := pipeline.Run(t.Context(), pipeline.Config{Sources: []pipeline.Source{records}, Exporters: []pipeline.Exporter{x}}); err != nil {
+		t.Fatal(err)
+	}
+	r := replayed(t, out.Bytes())
+	if got := named(r.picture, "critical_path"); !slices.Equal(got, []string{"d"}) || !slices.Contains(r.args["kernel d 5..9"], "on the critical path=1") {
+		t.Errorf("the row holds %v, and the kernel has %v", got, r.args["kernel d 5..9"])
+	}
+}

@@ -48,8 +48,15 @@ func (p *process) add(e *event.Event) {
 			p.anchor(e.Parent)
 		}
 		p.slice(&p.timeline, p.rowOf(e), e)
-		p.measure(e)
+		if p.measure(e); p.isCritical(e) {
+			p.timeline.begin(p.criticalRow(), e.Start, e.End, "critical_path", e.Name)
+			p.write(e.Start)
+		}
 	}
+}
+
+func (p *process) isCritical(e *event.Event) bool {
+	return p.file.critical != nil && e.Kind.IsWork() && p.file.critical(int(p.id)-1, e.ID)
 }
 
 func (p *process) slice(t *timeline, r *row, e *event.Event) {
@@ -66,6 +73,9 @@ func (p *process) slice(t *timeline, r *row, e *event.Event) {
 	}
 	if e.Kind == event.Call && e.Ancestor != 0 {
 		p.intArg(pftrace.Ancestor, int64(e.Ancestor))
+	}
+	if p.isCritical(e) {
+		p.intArg("on the critical path", 1)
 	}
 	if e.Flags&event.Failed != 0 {
 		p.intArg(pftrace.Failed, 1)

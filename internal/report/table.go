@@ -3,7 +3,6 @@ package report
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/internal/table"
@@ -47,9 +46,6 @@ func newSortable(t table.Table, kernelKey string) sortable {
 			col.Kind = "kernel"
 		case !slices.ContainsFunc(t.Rows, func(row []any) bool { return len(c.Show(row[i])) > labelLength }):
 			col.Kind = "label"
-		}
-		if i > 0 && col.Title == t.Columns[i-1].Title() && strings.HasSuffix(c.Key, "_pct") {
-			col.Title += " %"
 		}
 		for n, row := range t.Rows {
 			shown, exact := c.Show(row[i]), digits(row[i])

@@ -24,7 +24,7 @@ const (
 // A Finding is something that costs the program time, and can be mended.
 type Finding struct {
 	Kind      string `json:"kind"`
-	AtStakeNS int64  `json:"at_stake_ns"` // the most that mending it could save
+	AtStakeNS int64  `json:"at_stake_ns"` // the most that mending it could save, on the mean GPU
 	Evidence  string `json:"evidence"`
 	Remedy    string `json:"remedy"`
 }
@@ -118,7 +118,11 @@ func (t *tally) findings() []Finding {
 	list := []Finding{}
 	find := func(kind string, s sum, minCount int64, minPct float64, evidence, remedy string) {
 		if share := percent(s.ns, span); s.count >= minCount && s.ns >= minStake && share >= minPct {
-			list = append(list, Finding{kind, s.ns, fmt.Sprintf("%s: %s, %.0f%% of the GPU's span", evidence, human.Nanos(s.ns), share), remedy})
+			each, where := s.ns/int64(len(t.GPUs)), "of the GPU's span"
+			if len(t.GPUs) > 1 {
+				where = "of each GPU's span on average"
+			}
+			list = append(list, Finding{kind, each, fmt.Sprintf("%s: %s, %.0f%% %s", evidence, human.Nanos(each), share, where), remedy})
 		}
 	}
 	ev := &t.evidence
@@ -141,7 +145,7 @@ func (t *tally) findings() []Finding {
 		fmt.Sprintf("%s calls allocated or freed memory between kernels", human.Number(ev.allocations.count)),
 		"allocate once and reuse, or use a pool (cudaMallocAsync, hipMallocAsync); in PyTorch, avoid empty_cache()")
 	if in, out := t.traffic(event.Migration, "HtoD"), t.traffic(event.Migration, "DtoH"); 10*min(in.ns, out.ns) > max(in.ns, out.ns) {
-		find("page_thrashing", sum{in.count + out.count, in.ns + out.ns}, 20, 5,
+		find("page_thrashing", sum{in.count + out.count, max(in.ns, t.traffic(event.Memory, "GPU page fault").ns) + out.ns}, 20, 5,
 			fmt.Sprintf("pages migrated to the GPU %s times and back %s times", human.Number(in.count), human.Number(out.count)),
 			"keep the data on one side, prefetch it (cudaMemPrefetchAsync, hipMemPrefetchAsync), or use device memory")
 	}
@@ -159,7 +163,7 @@ func (t *tally) findings() []Finding {
 	return list
 }
 
-// traffic sums the copies or migrations that have a word in their name.
+// traffic sums the copies, migrations or faults that have a word in their name.
 func (t *tally) traffic(kind event.Kind, word string) (s sum) {
 	for _, r := range t.Traffic {
 		if r.Kind == kind.String() && strings.Contains(r.Name, word) {

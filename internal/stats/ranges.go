@@ -10,7 +10,8 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-// maxSteps bounds the steps that are listed one by one.
+// maxSteps bounds the steps that are listed one by one. Which range is the step shows
+// only in the end, so all candidates together may keep four times as many.
 const maxSteps = 1 << 16
 
 var stepWord = regexp.MustCompile(`(?i)step|iter`)
@@ -110,7 +111,7 @@ func (t *tally) rangeDone(p *process, r *event.Event) {
 		sums.perOwner = map[*process]int64{}
 	}
 	sums.perOwner[p]++
-	if sums.stepNS, sums.marked = sums.stepNS+lasts, sums.marked || r.IsProfilerStep(); t.stepsKept < maxSteps {
+	if sums.stepNS, sums.marked = sums.stepNS+lasts, sums.marked || r.IsProfilerStep(); len(sums.steps) < maxSteps && t.stepsKept < 4*maxSteps {
 		t.stepsKept++
 		sums.steps = append(sums.steps, Step{p.Owner, name, int64(r.Start - t.origin), lasts, int64(r.Duration()), work.gpuNS, work.kernels})
 	}

@@ -33,20 +33,20 @@ type Rank struct {
 	AwaitedNS int64 `json:"awaited_ns"`
 }
 
-type commNames struct {
-	extra *regexp.Regexp
-	known map[string]bool
-}
-
-func (c *commNames) matches(kernel string) bool {
-	is, ok := c.known[kernel]
-	if !ok {
-		function, _, _ := strings.Cut(strings.ReplaceAll(kernel, "(anonymous namespace)", ""), "(") // not its parameters' types
-		if is = communication.MatchString(function) || c.extra != nil && c.extra.MatchString(kernel); len(c.known) < maxNames {
-			c.known[strings.Clone(kernel)] = is
+// IsCommunication returns a test of kernel names, which remembers its verdicts. Extra,
+// if set, matches more than the known collectives.
+func IsCommunication(extra *regexp.Regexp) func(kernel string) bool {
+	known := map[string]bool{}
+	return func(kernel string) bool {
+		is, ok := known[kernel]
+		if !ok {
+			function, _, _ := strings.Cut(strings.ReplaceAll(kernel, "(anonymous namespace)", ""), "(") // not its parameters' types
+			if is = communication.MatchString(function) || extra != nil && extra.MatchString(kernel); len(known) < maxNames {
+				known[strings.Clone(kernel)] = is
+			}
 		}
+		return is
 	}
-	return is
 }
 
 type rankTally struct {

@@ -51,15 +51,15 @@ type tally struct {
 	*Stats
 	start, end event.Time // of the GPU's work
 	origin     event.Time
-	workNS     int64
 	stepsKept  int
+	workNS     int64
 
 	kernels, calls timings
 	operators      operators
 	ranges         rangeTally
 	memory         memoryTally
 	counters       counterTally
-	comm           commNames
+	isComm         func(kernel string) bool
 	evidence       evidence
 
 	processes map[*event.Process]*process
@@ -87,7 +87,7 @@ func (s *Stats) Export(ctx context.Context, trace *event.Trace, batches iter.Seq
 	t := &tally{
 		Stats: s, start: math.MaxInt64, origin: trace.Start, processes: map[*event.Process]*process{},
 		kernels: timings{}, calls: timings{}, operators: operators{}, ranges: rangeTally{}, memory: newMemoryTally(),
-		comm: commNames{extra: s.Comm, known: map[string]bool{}},
+		isComm: IsCommunication(s.Comm),
 	}
 	for b := range batches {
 		p := t.process(b.Process)
@@ -135,7 +135,7 @@ func (t *tally) add(p *process, e *event.Event) {
 		t.operators.add(e)
 		p.addToRange(e)
 		p.addToGPU(e, &t.evidence)
-		p.rank.add(e, e.Kind == event.Kernel && t.comm.matches(e.Name), p.watermark)
+		p.rank.add(e, e.Kind == event.Kernel && t.isComm(e.Name), p.watermark)
 	}
 }
 

@@ -64,6 +64,9 @@ var acronyms = strings.NewReplacer("gpu", "GPU", "pid", "PID", "gb per s", "GB/s
 // Title returns the column's heading: "Host late" for host_late_ns.
 func (c Column) Title() string {
 	words := acronyms.Replace(strings.ReplaceAll(strings.TrimSuffix(strings.TrimSuffix(c.Key, "_ns"), "_pct"), "_", " "))
+	if c.Key == "busy_pct" { // it stands beside busy_ns
+		words = "share"
+	}
 	return strings.ToUpper(words[:1]) + words[1:]
 }
 
