@@ -118,7 +118,7 @@ func TestRefusalsNameFileCauseAndRemedy(t *testing.T) {
 		"notes.txt":          "notes.txt: this is no trace in a known format; kernspan reads ",
 		"notes.db":           "notes.db: this SQLite database is no profiler's that we know; kernspan reads ",
 		"logs":               "logs: the folder holds no trace; kernspan reads ",
-		"cut.json":           "cut.json: byte 40: the file ends in the middle of its JSON",
+		"cut.json":           "cut.json: byte 17: the file ends in the middle of its JSON",
 		"pointer.json":       "pointer.json: this is a Git LFS pointer and not the trace itself; run `git lfs pull`",
 		"trace.xz":           "trace.xz: this is an archive, or packed with something other than gzip or zstd; unpack it first",
 		"reports/a.nsys-rep": "reports/a.nsys-rep: only Nsight Systems can read its own reports; run `nsys export --type sqlite reports/a.nsys-rep`",

@@ -3,6 +3,7 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,10 @@ var (
 	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 )
 
+// ErrDamaged ends the content of a compressed file that is cut short or corrupt,
+// after all of it that could be unpacked.
+var ErrDamaged = errors.New("data is cut short or damaged")
+
 // maxZstdWindow is what zstd's own tool accepts without a flag.
 const maxZstdWindow = 128 << 20
 
@@ -32,7 +37,8 @@ func (f *File) decode(ctx context.Context, raw counter) (io.ReadCloser, error) {
 	if f.path == "" {
 		r = readAhead(ctx, r) // a read of a silent pipe must not outlast ctx
 	}
-	packed := bufio.NewReaderSize(r, 64<<10)
+	from := &source{Reader: r}
+	packed := bufio.NewReaderSize(from, 64<<10)
 	magic, _ := packed.Peek(len(zstdMagic)) // an error recurs on the first read
 	content := io.ReadCloser(readCloser{packed, r.Close})
 	switch {
@@ -41,13 +47,13 @@ func (f *File) decode(ctx context.Context, raw counter) (io.ReadCloser, error) {
 		if err != nil {
 			return nil, errors.Join(damaged("gzip", err), r.Close())
 		}
-		f.compressed, content = true, readAhead(ctx, readCloser{unpacker{z, "gzip"}, r.Close})
+		f.compressed, content = true, readAhead(ctx, readCloser{unpacker{z, "gzip", from}, r.Close})
 	case bytes.HasPrefix(magic, zstdMagic):
 		z, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, errors.Join(damaged("zstd", err), r.Close())
 		}
-		f.compressed, content = true, readAhead(ctx, readCloser{unpacker{z, "zstd"}, r.Close})
+		f.compressed, content = true, readAhead(ctx, readCloser{unpacker{lastBlock{z}, "zstd", from}, r.Close})
 	}
 	text := bufio.NewReader(content)
 	if first, _ := text.Peek(1); len(first) == 0 || first[0] < utf8.RuneSelf {
@@ -72,20 +78,50 @@ func (c counter) Read(p []byte) (int, error) {
 	return n, bare(err)
 }
 
+// A source remembers a failed read, which is no fault of the data.
+type source struct {
+	io.Reader
+	err error
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		s.err = err
+	}
+	return n, err
+}
+
 // An unpacker names the compression in a decompressor's errors.
 type unpacker struct {
 	io.Reader
 	format string
+	from   *source
 }
 
 func (u unpacker) Read(p []byte) (int, error) {
 	n, err := u.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = damaged(u.format, err)
+		err = cmp.Or(u.from.err, damaged(u.format, err))
+	}
+	return n, err
+}
+
+// A lastBlock gets the end of a frame out of a zstd decoder, which reports a bad
+// checksum before it, and again after it.
+type lastBlock struct{ *zstd.Decoder }
+
+func (z lastBlock) Read(p []byte) (int, error) {
+	n, err := z.Decoder.Read(p)
+	if errors.Is(err, zstd.ErrCRCMismatch) && n == 0 {
+		n, err = z.Decoder.Read(p)
+	}
+	if errors.Is(err, zstd.ErrCRCMismatch) && n > 0 {
+		err = nil
 	}
 	return n, err
 }
 
 func damaged(format string, err error) error {
-	return fmt.Errorf("the %s data is cut short or damaged: %w", format, err)
+	return fmt.Errorf("the %s %w: %w", format, ErrDamaged, err)
 }

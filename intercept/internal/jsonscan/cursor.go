@@ -3,7 +3,8 @@
 // to several goroutines, each of which reads them in place with a [Cursor].
 //
 // It is as strict as reading needs and no more: structure is checked, but the
-// inside of a value that is skipped is not.
+// inside of a value that is skipped is only as far as finding its end needs. After
+// [Stream.Recover] it reads past damage, on a slow path that a failed read enters.
 package jsonscan
 
 import (
@@ -13,6 +14,8 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
+	"unicode/utf8"
 )
 
 // maxDepth is the deepest nesting that a skipped value may have. Real traces
@@ -25,6 +28,11 @@ const maxAhead = 4 << 10
 // errShort means that the bytes ended inside a value.
 var errShort = errors.New("the file ends in the middle of its JSON")
 
+var (
+	errNotUTF8   = errors.New("a string is not valid UTF-8")
+	errUnescaped = errors.New("a string holds a control byte or a lone backslash")
+)
+
 // A Cursor reads JSON values from memory. The first error sticks: every later
 // read returns a zero value and every loop ends, so callers check [Cursor.Err]
 // once, after a whole record.
@@ -35,6 +43,7 @@ type Cursor struct {
 	pos   int
 	base  int64 // the offset of buf in the file
 	first bool  // no comma is due: an object or array was just opened
+	picky bool  // fail on flaws that could be let through, so that they are mended and counted
 	err   error
 	errAt int
 }
@@ -62,6 +71,11 @@ func (c *Cursor) expected(what string) {
 		return
 	}
 	c.Fail(fmt.Errorf("expected %s, found %q", what, c.buf[c.pos:c.pos+1]))
+}
+
+// Within returns a Cursor at the start of value, which c has just read.
+func (c *Cursor) Within(value []byte) *Cursor {
+	return &Cursor{buf: value, base: c.Offset() - int64(len(value)), picky: c.picky}
 }
 
 // Peek returns the first byte of the next value, or 0 at the end.
@@ -108,7 +122,7 @@ func (c *Cursor) Field(key *[]byte) bool {
 			i++
 		}
 		if i < len(buf) && buf[i] == '"' {
-			end := i + 1 + quoteOrEscape(buf[i+1:])
+			end := i + 1 + special(buf[i+1:])
 			if end+2 < len(buf) && buf[end] == '"' && buf[end+1] == ':' {
 				if *key, c.pos, c.first = buf[i+1:end], end+2, false; buf[end+2] == ' ' {
 					c.pos++
@@ -147,13 +161,17 @@ func (c *Cursor) String() []byte {
 		return nil
 	}
 	start := c.pos
-	i := start + quoteOrEscape(c.buf[start:])
+	i := start + special(c.buf[start:])
 	if i < len(c.buf) && c.buf[i] == '"' {
 		c.pos = i + 1
 		return c.buf[start:i]
 	}
 	if c.skipString(i); c.err != nil {
 		return nil
+	}
+	inside := c.buf[start : c.pos-1]
+	if bytes.IndexByte(inside, '\\') < 0 {
+		return inside
 	}
 	var s string
 	if err := json.Unmarshal(c.buf[start-1:c.pos], &s); err != nil {
@@ -165,30 +183,52 @@ func (c *Cursor) String() []byte {
 
 // skipString moves past the closing quote of the string that i is in.
 func (c *Cursor) skipString(i int) {
-	for ; i < len(c.buf); i += 2 {
-		if i += quoteOrEscape(c.buf[i:]); i < len(c.buf) && c.buf[i] == '"' {
-			c.pos = i + 1
-			return
-		}
+	buf := c.buf
+	if i += special(buf[i:]); i < len(buf) && buf[i] == '"' {
+		c.pos = i + 1
+		return
 	}
-	c.pos = len(c.buf)
+	for start := i; i < len(buf); {
+		switch buf[i] {
+		case '"':
+			if c.pos = i + 1; c.picky {
+				c.checkString(buf[start:i])
+			}
+			return
+		case '\\':
+			i++
+		}
+		i = min(i+1, len(buf))
+		i += special(buf[i:])
+	}
+	c.pos = len(buf)
 	c.Fail(errShort)
 }
 
-// quoteOrEscape returns the index of the first '"' or '\' in b, or len(b). Most
-// strings are short keys, for which testing eight bytes at once in a register
-// beats a call of bytes.IndexByte.
-func quoteOrEscape(b []byte) int {
+func (c *Cursor) checkString(s []byte) {
+	if hasLoneBackslash(s) || slices.ContainsFunc(s, func(b byte) bool { return b < ' ' }) {
+		c.Fail(errUnescaped)
+	} else if !utf8.Valid(s) {
+		c.Fail(errNotUTF8)
+	}
+}
+
+// special returns the index of the first byte in b that is a quote, a backslash, a
+// control byte or not ASCII, or len(b). Most strings are short keys, for which
+// testing eight bytes at once in a register beats a call of bytes.IndexByte.
+func special(b []byte) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	i := 0
 	for ; i+8 <= len(b); i += 8 {
+		// Flipping bit 1 puts the quote right after the control bytes. A byte that is not
+		// ASCII keeps its high bit through at least one of the subtractions.
 		word := binary.LittleEndian.Uint64(b[i:])
-		quote, escape := word^(ones*'"'), word^(ones*'\\')
-		if found := ((quote-ones)&^quote | (escape-ones)&^escape) & highs; found != 0 {
+		low, escape := word^(ones*2), word^(ones*'\\')
+		if found := ((low - ones*0x21) | (escape - ones)) & highs; found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
-	for i < len(b) && b[i] != '"' && b[i] != '\\' {
+	for i < len(b) && b[i]-' ' < 0x60 && b[i] != '"' && b[i] != '\\' {
 		i++
 	}
 	return i
@@ -217,7 +257,10 @@ func (c *Cursor) Raw() []byte {
 	start := c.pos
 	switch b {
 	case '"':
-		c.skipString(start + 1)
+		// A string that runs into other text, or is a key, has lost its own end.
+		if c.skipString(start + 1); c.picky && c.err == nil && (c.pos == len(c.buf) || c.buf[c.pos] == ':' || classes[c.buf[c.pos]]&delimiter == 0) {
+			c.expected("the end of a value")
+		}
 	case '{', '[':
 		c.skipNested()
 	default:
@@ -242,25 +285,47 @@ func (c *Cursor) word() []byte {
 		c.expected("a value")
 		return nil
 	}
+	if buf[i-1]-'0' > 9 && c.picky {
+		c.checkWord(buf[start:i])
+	}
 	return buf[start:i]
 }
 
+func (c *Cursor) checkWord(word []byte) {
+	if s := string(word); s != "null" && s != "true" && s != "false" {
+		c.pos -= len(word)
+		c.Fail(fmt.Errorf("expected a value, found %.40q", word))
+	}
+}
+
+// skipNested checks just enough that a stray quote or a lost bracket cannot make
+// it run on into other records.
 func (c *Cursor) skipNested() {
 	buf, depth := c.buf, 0
+	var objects uint64 // a bit for each of the outer 64 levels
 	for i := c.pos; i < len(buf); i++ {
 		switch b := buf[i]; {
 		case classes[b]&structural == 0:
 		case b == '"':
 			c.skipString(i + 1)
-			i = c.pos - 1
+			if i = c.pos - 1; c.pos < len(buf) && classes[buf[c.pos]]&delimiter == 0 {
+				c.expected("the end of a value")
+				return
+			}
 		case b == '{' || b == '[':
+			objects = objects&^(1<<uint(depth)) | uint64(b>>5&1)<<uint(depth)
 			if depth++; depth > maxDepth {
 				c.pos = i
 				c.Fail(errTooDeep)
 				return
 			}
 		default:
-			if depth--; depth == 0 {
+			if depth--; depth < 64 && objects>>uint(depth)&1 != uint64(b>>5&1) {
+				c.pos = i
+				c.expected("the other kind of bracket")
+				return
+			}
+			if depth == 0 {
 				c.pos = i + 1
 				return
 			}

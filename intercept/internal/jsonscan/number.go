@@ -2,6 +2,7 @@ package jsonscan
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"strconv"
 )
@@ -36,6 +37,26 @@ func ParseMicros(b []byte) (int64, bool) {
 		}
 	}
 	return parseScaled(b, 3, false)
+}
+
+// ParseSpan parses the "ts" and "dur" of a record in Chrome's trace format into
+// nanoseconds. A nil dur is 0, and a negative one gives an end before the start.
+func ParseSpan(ts, dur []byte) (start, end int64, err error) {
+	start, ok := ParseMicros(ts)
+	if !ok {
+		return 0, 0, fmt.Errorf(`the record has no time in "ts": found %.40q`, ts)
+	}
+	if dur == nil {
+		return start, start, nil
+	}
+	duration, ok := ParseMicros(dur)
+	if !ok {
+		return 0, 0, fmt.Errorf(`the record has no time in "dur": found %.40q`, dur)
+	}
+	if end = start + duration; (end < start) != (duration < 0) {
+		return 0, 0, fmt.Errorf("the record lasts beyond the range of times: %.40s µs", dur)
+	}
+	return start, end, nil
 }
 
 // digits parses the digits at the start of b and says how many there were.

@@ -65,20 +65,33 @@ func (s *Stream) Records(newParser func() Parser) error {
 	pool := jobs{newParser: newParser, idle: []*job{{parser: newParser()}}}
 	defer pool.wait()
 	for first := true; ; first = false {
-		// One record read the slow way starts the array, and after a failed chunk
-		// either gets past the place or finds the error there.
-		var closed bool
-		parser := pool.idle[0].parser
-		if err := s.step(func(c *Cursor) { c.first = first; closed = readRecord(c, parser) }); err != nil {
+		closed, err := s.slowly(pool.idle[0].parser, first)
+		if err == nil && !closed {
+			closed, err = s.chunks(&pool)
+		}
+		if err != nil {
 			return err
 		}
-		if err := parser.Commit(); closed || err != nil {
-			return err
-		}
-		if closed, err := s.chunks(&pool); closed || err != nil {
-			return err
+		if closed {
+			if more, err := s.reopens(); err != nil || !more {
+				return err
+			}
 		}
 	}
+}
+
+// slowly reads a record on this goroutine. That starts the array, and after a
+// failed chunk either gets past the place or finds the error there.
+func (s *Stream) slowly(p Parser, first bool) (closed bool, err error) {
+	if s.recovery != nil {
+		closed, err = s.recoverRecords(p, first)
+	} else {
+		err = s.step(func(c *Cursor) { c.first = first; closed = readRecord(c, p) })
+	}
+	if err != nil {
+		return false, err
+	}
+	return closed, p.Commit()
 }
 
 // jobs holds the chunks being parsed, oldest first, and the jobs free for more.
@@ -130,7 +143,7 @@ func (s *Stream) chunks(pool *jobs) (closed bool, err error) {
 func (s *Stream) start(j *job) *job {
 	chunk := s.buf[:guessBoundary(s.buf)]
 	s.buf = append(slices.Grow(j.cursor.buf[:0], s.chunk), s.buf[len(chunk):]...)
-	j.cursor, j.done = Cursor{buf: chunk, base: s.base}, make(chan struct{})
+	j.cursor, j.done = s.cursor(chunk), make(chan struct{})
 	s.base += int64(len(chunk))
 	go j.run()
 	return j

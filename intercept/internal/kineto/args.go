@@ -17,6 +17,10 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 		c.Skip()
 		return
 	}
+	if r.kind == event.Overhead && string(r.category) == counterCategory {
+		p.readCounters(c, r)
+		return
+	}
 	onGPU := r.kind.IsWork() || r.kind == event.Sync
 	var key []byte
 	var run memoRun
@@ -30,10 +34,10 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 		case "Ev Idx", "Python id", "Python parent id", "cbid", "cid", "external ts", "Trace name", "Trace iteration":
 			c.Skip()
 		case "correlation":
-			r.correlation = c.Int()
+			r.correlation, _ = jsonscan.ParseInt(c.Scalar()) // work with no id is counted as unlinked
 		case "External id", "external id":
 			p.value(c, &p.w.Extra, "External id")
-		case "Sequence number", "Addr", "Total Allocated", "Total Reserved", "src", "dst", "ptr", "Comms Id", "Seq",
+		case "Sequence number", "Total Reserved", "src", "dst", "ptr", "Comms Id", "Seq",
 			"memory bandwidth (GB/s)", "wait_on_cuda_event_record_corr_id":
 			p.value(c, &p.w.Extra, view(key))
 		case "Record function id", "queued": // 0 unless their feature is on, and then never the same
@@ -44,7 +48,21 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 			addNumber(&p.w.Extra, view(key), text)
 		case "Input dims":
 			p.value(c, &p.w.Args, event.ArgShapes)
-		case "bytes", "Bytes", "size": // a string on ROCm's calls
+		case "Addr":
+			p.value(c, &p.w.Extra, event.ArgAddress)
+		case "Total Allocated":
+			p.value(c, &p.w.Extra, event.ArgInUse)
+		case "Device Type":
+			r.offHost = string(c.Scalar()) != "0"
+		case "Device Id":
+			if id := c.Scalar(); !onGPU {
+				r.device = id
+			}
+		case "Bytes":
+			text := c.Scalar()
+			r.frees = bytes.HasPrefix(text, []byte("-"))
+			addNumber(&p.w.Args, event.ArgBytes, text)
+		case "bytes", "size": // a string on ROCm's calls
 			addNumber(&p.w.Args, event.ArgBytes, c.Scalar())
 		case "device", "inDevice":
 			if onGPU {
@@ -66,6 +84,28 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 			continue
 		}
 		run = memoRun{} // it did more than add a shared argument
+	}
+}
+
+// readCounters collects the arguments of a record that stands in for a kernel.
+func (p *parser) readCounters(c *jsonscan.Cursor, r *record) {
+	var key []byte
+	for c.Object(); c.Field(&key); {
+		switch text := c.Scalar(); string(key) {
+		case "device":
+			r.device = text
+		case "stream":
+			r.stream = text
+		case "External id", "external id", "correlation", "context", "Ev Idx":
+		default:
+			if f, err := strconv.ParseFloat(view(text), 64); err != nil || math.IsInf(f, 0) || math.IsNaN(f) {
+				p.w.Extra.Text(view(key), view(text))
+			} else if math.Abs(f) >= math.MaxInt64 {
+				p.w.Extra.Float(event.CounterPrefix+view(key), f)
+			} else {
+				addNumber(&p.w.Extra, event.CounterPrefix+view(key), text)
+			}
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ type findings struct {
 	earliest  event.Time // other than 0
 	hip, cuda bool       // there are calls of that API
 	labels    []label
+	edges     []edge        // in the file's order
 	atZero    []event.Event // GPU work at time 0
 }
 
@@ -37,6 +38,7 @@ func (f *findings) add(g *findings) {
 	f.earliest = min(f.earliest, g.earliest)
 	f.hip, f.cuda = f.hip || g.hip, f.cuda || g.cuda
 	f.labels, f.atZero = append(f.labels, g.labels...), append(f.atZero, g.atZero...)
+	f.edges = append(f.edges, g.edges...)
 }
 
 func (f *findings) consider(o owner) {

@@ -31,6 +31,12 @@ func Is(head []byte) bool {
 	return false
 }
 
+var layout = jsonscan.Layout{
+	RootKeys:  []string{"traceEvents", "baseTimeNanoseconds", "host_name", "deviceProperties", "distributedInfo"},
+	RecordKey: "ph",
+	FirstKeys: []string{"name", "args", "cat"}, // metadata, and files whose keys were sorted
+}
+
 // A file is what is known of the whole trace so far.
 type file struct {
 	name    string
@@ -50,6 +56,7 @@ func Read(ctx context.Context, in *input.File, w *emit.Writer) error {
 	defer content.Close()
 	f := &file{name: in.Name, w: w, process: &event.Process{Saved: in.Modified}, found: noFindings(), models: map[int]string{}}
 	s := jsonscan.NewStream(content)
+	w.Recover(s, in.Name, layout)
 	if jsonscan.NewCursor(in.Head).Peek() == '[' {
 		err = s.Records(f.newParser)
 	} else {
@@ -67,7 +74,7 @@ func Read(ctx context.Context, in *input.File, w *emit.Writer) error {
 	f.settleClock()
 	f.nameThreads()
 	f.nameDevices()
-	return nil
+	return f.pairEdges()
 }
 
 func (f *file) field(s *jsonscan.Stream, key string) error {

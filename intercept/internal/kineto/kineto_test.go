@@ -67,7 +67,7 @@ var recordCases = []struct{ name, records, want string }{
 		copy "HtoD" 6000..7000 gpu0/stream 7 bytes=8 memory bandwidth (GB/s)=0.25
 		memset "fill" 7000..8000 gpu0/stream 7
 		overhead "Buffer Request" 8000..9000 profiler
-		memory "[memory]" 9000..9000 thread 9 bytes=-512 Addr=4096
+		memory "Free" 9000..9000 thread 9 bytes=-512 pool=framework address=4096
 		mark "checkpoint" 10000..10000 thread 9`},
 	{"the names of 2021", `
 		{"ph": "X", "cat": "Operator", "name": "ProfilerStep#3", "pid": 9, "tid": "9", "ts": 1, "dur": 9, "args": {"Input dims": [], "Trace name": "x"}}
@@ -81,7 +81,7 @@ var recordCases = []struct{ name, records, want string }{
 		kernel "gemm" 3000..4000 gpu1/stream 7
 		copy "HtoD" 4000..5000 gpu1/stream 7
 		memset "fill" 5000..6000 gpu1/stream 7
-		memory "[memory]" 6000..6000 thread 9 bytes=8`},
+		memory "Allocate" 6000..6000 thread 9 bytes=8 pool=framework`},
 	{"numbers that float64 or int64 cannot hold", `
 		{"ph": "X", "cat": "cpu_op", "name": "a", "tid": 1, "ts": 1712195495505582.988, "dur": 4.07, "args": {"Comms Id": 18446744073709551615}}
 		{"ph": "X", "cat": "cpu_op", "name": "b", "tid": 1, "ts": 1712195495505590, "dur": 10.0}`, `
@@ -99,10 +99,28 @@ var recordCases = []struct{ name, records, want string }{
 		{"ph": "i", "name": "Record Window End", "pid": "", "tid": "", "ts": 1}
 		{"ph": "f", "cat": "ac2g", "id": 5, "pid": 0, "tid": 7, "ts": 1}
 		{"ph": "X", "cat": "mtia_ccp_events", "name": "x", "ts": 1, "dur": 1}
-		{"ph": "X", "cat": "cuda_profiler_range", "name": "x", "ts": 1, "dur": 1}
 		{"ph": "C", "name": "counter", "ts": 1, "args": {"value": 1}}
 		{}`, `
-		problem unsupported_records=3`},
+		problem unsupported_records=2`},
+	{"the allocator", `
+		{"ph": "i", "name": "[memory]", "tid": 9, "ts": 1, "args": {"Addr": 64, "Bytes": 8, "Device Id": 1, "Device Type": 1, "Total Allocated": 24, "Total Reserved": 32}}
+		{"ph": "i", "name": "[memory]", "tid": 9, "ts": 2, "args": {"Bytes": -8, "Device Id": -1, "Device Type": 0}}`, `
+		memory "Allocate" 1000..1000 thread 9 bytes=8 pool=framework gpu=1 address=64 bytes in use=24 Total Reserved=32
+		memory "Free" 2000..2000 thread 9 bytes=-8 pool=framework`},
+	{"counter mode has no kernels", `
+		{"ph": "X", "cat": "cuda_profiler_range", "name": "gemm", "pid": 1, "tid": 0, "ts": 1, "dur": 1, "args": {"a.sum": 7, "b.pct": 0.5}}`, `
+		overhead "gemm" 1000..2000 gpu1/stream 0 counter a.sum=7 counter b.pct=0.5`},
+	{"a negative duration goes through", `
+		{"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": 5, "dur": -1}`, `
+		kernel "gemm" 5000..4000 gpu0/stream 7`},
+	{"B and E pair by thread and time", `
+		{"ph": "E", "pid": 9, "tid": 9, "ts": 4, "args": {"n": 1}}
+		{"ph": "B", "cat": "cpu_op", "name": "endless", "pid": 9, "tid": 9, "ts": 1}
+		{"ph": "B", "cat": "cpu_op", "name": "mm", "pid": 9, "tid": 9, "ts": 2}
+		{"ph": "E", "pid": 9, "tid": 10, "ts": 3}`, `
+		range "endless" 1000..1000 thread 9
+		op "mm" 2000..4000 thread 9 n=1
+		problem damaged_records=1`},
 	{"forward and backward, from id 0", `
 		{"ph": "s", "cat": "fwdbwd", "name": "fwdbwd", "id": 0, "pid": 9, "tid": 9, "ts": 1}
 		{"ph": "f", "cat": "fwdbwd", "name": "fwdbwd", "id": 0, "pid": 9, "tid": 10, "ts": 2, "bp": "e"}`, `
@@ -179,6 +197,12 @@ func rewrites(t *testing.T, content string) map[string]string {
 	}
 }
 
+func TestEndlessRangeIsOpen(t *testing.T) {
+	if events := mustRead(t, trace(`{"ph": "B", "name": "a", "ts": 1}`)).Events; len(events) != 1 || events[0].Flags != event.Open {
+		t.Errorf("got %+v, want an open range", events)
+	}
+}
+
 func TestPairingsSayWhichHalf(t *testing.T) {
 	events := mustRead(t, trace(`
 		{"ph": "s", "cat": "forward_backward", "id": 1, "ts": 1}
@@ -186,11 +210,6 @@ func TestPairingsSayWhichHalf(t *testing.T) {
 	if len(events) != 2 || events[0].Flags != event.Forward || events[1].Flags != event.Backward {
 		t.Errorf("got %+v, want a forward and a backward half", events)
 	}
-}
-
-func TestHarmlessInvalidJSON(t *testing.T) {
-	record := "{\"ph\": \"X\", \"cat\": \"cpu_op\", \"name\": \"a\nb\x01\xff\", \"tid\": 1, \"ts\": 1, \"dur\": 1, \"args\": {\"x\": inf, \"y\": N/A}}"
-	check(t, mustRead(t, `{"INFO": [some log text], "traceEvents": [`+record+"]}").String(), `op "a\nb\x01\xff" 1000..2000 thread 1 x=inf y=N/A`)
 }
 
 // describe returns what a trace says of its process, threads and GPUs.
@@ -263,16 +282,13 @@ func TestWholeFile(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"deviceProperties": []}`:                                          `there is no "traceEvents" list; export the trace again with export_chrome_trace`,
-		`{"traceEvents": [{"ph": "X", "na`:                                  `byte 32: the file ends in the middle of its JSON`,
-		`{"traceEvents": []} {}`:                                            `byte 20: more text follows the end of the JSON`,
-		`{"traceEvents": [7]}`:                                              `byte 17: expected an object, found "7"`,
-		`[{"ph": "X", "cat": "kernel", "dur": 1}]`:                          `byte 39: the record that ends here has no time in "ts": found ""`,
-		`[{"ph": "X", "cat": "kernel", "ts": 1, "dur": "x"}]`:               `byte 50: the record that ends here has no time in "dur": found "x"`,
-		`[{"ph": "X", "cat": "kernel", "ts": 9e15, "dur": 9e15}]`:           `byte 54: the record that ends here lasts beyond the range of times: 9e15 µs`,
-		`[{"ph": "X", "cat": "kernel", "args": {"correlation": x}}]`:        `byte 54: expected an integer, found "x"`,
-		`[{"args": {"correlation": x}, "ph": "X", "cat": "kernel"}]`:        `byte 57: in the args that end here: expected an integer, found "x"`,
-		`[{"ph": "X", "cat": "kernel", "args": {"Description": , "a": 1}}]`: `byte 54: expected a value, found ","`,
+		`{"deviceProperties": []}`:                                `there is no "traceEvents" list; export the trace again with export_chrome_trace`,
+		`{"traceEvents": [{"ph": "X", "na`:                        `byte 17: the file ends in the middle of its JSON`,
+		`{"traceEvents": []} {}`:                                  `byte 20: more text follows the end of the JSON`,
+		`{"traceEvents": [7]}`:                                    `byte 17: expected an object, found "7"`,
+		`[{"ph": "X", "cat": "kernel", "dur": 1}]`:                `byte 1: the record has no time in "ts": found ""`,
+		`[{"ph": "X", "cat": "kernel", "ts": 1, "dur": "x"}]`:     `byte 1: the record has no time in "dur": found "x"`,
+		`[{"ph": "X", "cat": "kernel", "ts": 9e15, "dur": 9e15}]`: `byte 1: the record lasts beyond the range of times: 9e15 µs`,
 	} {
 		if _, err := read(t, content); err == nil || err.Error() != want {
 			t.Errorf("%s\n got %v\nwant %s", content, err, want)
@@ -291,6 +307,9 @@ func FuzzRead(f *testing.F) {
 	for _, tt := range recordCases {
 		f.Add(trace(tt.records))
 	}
+	for _, tt := range damageCases {
+		f.Add(trace(opBefore + "," + tt.record + "," + opAfter))
+	}
 	f.Add(`{"deviceProperties": [{"id": 0, "name": "H100"}], "distributedInfo": {"rank": 1}, "traceEvents": [], "baseTimeNanoseconds": 1}`)
 	f.Fuzz(func(t *testing.T, content string) {
 		r, err := read(t, content)
@@ -301,7 +320,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, e := range r.Events {
-			if onGPU := e.Kind.IsWork() || e.Kind == event.Sync; e.Track == nil || onGPU != (e.Track.Device != nil) {
+			if onGPU := e.Kind.IsWork() || e.Kind == event.Sync; e.Track == nil || e.Kind != event.Overhead && onGPU != (e.Track.Device != nil) {
 				t.Fatalf("%v %q is on track %v", e.Kind, e.Name, e.Track)
 			}
 			for a := range e.AllArgs() {

@@ -2,6 +2,7 @@ package kineto
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"math"
@@ -36,6 +37,7 @@ type record struct {
 	pid, tid, start, duration, flow []byte
 
 	kind           event.Kind // of a span in this category, or 0
+	frees, offHost bool       // of an allocator's record
 	correlation    int64
 	device, stream []byte
 	label          []byte // a metadata record's value
@@ -61,7 +63,8 @@ func (p *parser) Discard() {
 func (p *parser) Record(c *jsonscan.Cursor) {
 	c.Object()
 	r := record{offset: c.Offset() - 1}
-	var key, earlyArgs []byte
+	var key []byte
+	var early *jsonscan.Cursor
 	for c.Field(&key) {
 		switch string(key) {
 		case "ph":
@@ -85,14 +88,13 @@ func (p *parser) Record(c *jsonscan.Cursor) {
 			if r.category != nil || c.Peek() != '{' {
 				p.readArgs(c, &r)
 			} else { // what they mean depends on the category
-				earlyArgs = c.Raw()
+				early = c.Within(c.Raw())
 			}
 		default:
 			c.Skip()
 		}
 	}
-	if earlyArgs != nil {
-		early := jsonscan.NewCursor(earlyArgs)
+	if early != nil && c.Err() == nil {
 		if p.readArgs(early, &r); early.Err() != nil {
 			c.Fail(fmt.Errorf("in the args that end here: %v", early.Err())) //nolint:errorlint // more bytes cannot mend it
 		}
@@ -104,6 +106,10 @@ func (p *parser) Record(c *jsonscan.Cursor) {
 	}
 	p.w.DropArgs()
 }
+
+// counterCategory stands in for kernels while hardware counters are collected. The
+// kernels are replayed then, and the records' times are not theirs.
+const counterCategory = "cuda_profiler_range"
 
 func kindOf(category []byte) event.Kind {
 	switch string(category) {
@@ -124,7 +130,7 @@ func kindOf(category []byte) event.Kind {
 		return event.Range
 	case "cuda_sync":
 		return event.Sync
-	case "overhead":
+	case "overhead", counterCategory:
 		return event.Overhead
 	}
 	return 0
@@ -136,17 +142,29 @@ func (p *parser) convert(r *record) error {
 		if r.kind != 0 {
 			return p.add(r, &event.Event{Kind: r.kind})
 		}
-		// The capture window, and ranges redrawn on the GPU, which exporters derive.
-		if string(r.category) == "Trace" || string(r.category) == "gpu_user_annotation" {
+		if r.isDerived() {
 			return nil
 		}
+	case "B", "E":
+		if r.isDerived() {
+			return nil
+		} else if r.phase[0] == 'E' {
+			return p.add(r, &event.Event{})
+		}
+		return p.add(r, &event.Event{Kind: cmp.Or(r.kind, event.Range)})
 	case "i", "I":
 		switch {
 		case string(r.name) == "[memory]":
+			if r.name = allocate; r.frees {
+				r.name = free
+			}
+			p.w.Args.Text(event.ArgPool, event.PoolFramework)
+			p.addGPU(r)
 			return p.add(r, &event.Event{Kind: event.Memory})
 		case string(r.name) == "Record Window End", bytes.HasPrefix(r.name, []byte("Iteration Start: ")):
 			return nil
 		}
+		p.addGPU(r) // of an [OutOfMemory]
 		return p.add(r, &event.Event{Kind: event.Mark})
 	case "s", "f":
 		// Other flows repeat the correlation ids, and often lack an end.
@@ -172,47 +190,56 @@ func (p *parser) convert(r *record) error {
 	return nil
 }
 
+// isDerived reports whether r is the capture window, or a range redrawn on the GPU,
+// which exporters derive.
+func (r *record) isDerived() bool {
+	return string(r.category) == "Trace" || string(r.category) == "gpu_user_annotation"
+}
+
+var allocate, free = []byte("Allocate"), []byte("Free")
+
+// addGPU names the device of an allocator's record. On ROCm this is the device's
+// ordinal, and not the agent number that kernels have.
+func (p *parser) addGPU(r *record) {
+	if id, ok := jsonscan.ParseInt(r.device); ok && r.offHost && id >= 0 {
+		p.w.Args.Int(event.ArgGPU, id)
+	}
+}
+
 // add completes e from r and emits it.
 func (p *parser) add(r *record, e *event.Event) error {
-	if err := r.times(e); err != nil {
+	start, end, err := jsonscan.ParseSpan(r.start, r.duration)
+	if err != nil {
 		return err
 	}
-	e.Name = p.w.Intern(r.name)
+	e.Start, e.End, e.Name = event.Time(start), event.Time(end), p.w.Intern(r.name)
+	isEdge := r.phase[0] == 'B' || r.phase[0] == 'E'
 	switch e.Kind {
+	case 0: // an E, whose B has the track
 	case event.Kernel, event.Copy, event.Memset, event.Sync:
 		e.Track, e.Correlation = p.gpuTrack(r), event.Correlation(r.correlation)
-		if e.Start == 0 {
+		if e.Start == 0 && !isEdge {
 			e.Args, e.Extra = event.Args(p.w.Args), event.Args(p.w.Extra)
 			p.found.atZero = append(p.found.atZero, *e)
 			return nil
 		}
 	case event.Overhead:
-		e.Track = p.file.process.Profiler()
+		if string(r.category) == counterCategory {
+			e.Track = p.gpuTrack(r)
+		} else {
+			e.Track = p.file.process.Profiler()
+		}
 	default:
 		p.onThread(r, e)
 	}
 	if e.Start != 0 {
 		p.found.earliest = min(p.found.earliest, e.Start)
 	}
-	p.w.Add(e)
-	return nil
-}
-
-func (r *record) times(e *event.Event) error {
-	start, ok := jsonscan.ParseMicros(r.start)
-	if !ok {
-		return fmt.Errorf(`the record that ends here has no time in "ts": found %.40q`, r.start)
+	if isEdge {
+		p.hold(r, e)
+	} else {
+		p.w.Add(e)
 	}
-	var duration int64
-	if r.duration != nil {
-		if duration, ok = jsonscan.ParseMicros(r.duration); !ok {
-			return fmt.Errorf(`the record that ends here has no time in "dur": found %.40q`, r.duration)
-		}
-	}
-	if duration > 0 && start > math.MaxInt64-duration {
-		return fmt.Errorf("the record that ends here lasts beyond the range of times: %.40s µs", r.duration)
-	}
-	e.Start, e.End = event.Time(start), event.Time(start+duration)
 	return nil
 }
 

@@ -1,0 +1,31 @@
+package emit
+
+import (
+	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// The problems of records that are kept in spite of damage.
+var (
+	Repaired = event.Problem{
+		Name: "repaired_records",
+		Help: "records are misspelled, as with an unescaped quote in a name, and were kept as their writer most likely meant them",
+	}
+	InvalidText = event.Problem{
+		Name: "invalid_text",
+		Help: "names are not valid UTF-8; the bad bytes were replaced",
+	}
+)
+
+// Recover makes s read past damage, which w counts as Damaged, Repaired or
+// InvalidText in the named file. Use s on w's goroutine, and never Discard w.
+func (w *Writer) Recover(s *jsonscan.Stream, file string, layout jsonscan.Layout) {
+	problems := [...]event.Problem{jsonscan.Dropped: Damaged, jsonscan.Repaired: Repaired, jsonscan.Replaced: InvalidText}
+	var places [len(problems)]string
+	s.Recover(layout, func(h jsonscan.Harm, err error) {
+		if places[h] == "" {
+			places[h] = file + ", " + err.Error()
+		}
+		w.Problem(problems[h], 1, places[h])
+	})
+}
