@@ -12,6 +12,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/counters"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
+	"github.com/kernspan/kernspan/intercept/internal/jax"
 	"github.com/kernspan/kernspan/intercept/internal/kineto"
 	"github.com/kernspan/kernspan/intercept/internal/nsys"
 	"github.com/kernspan/kernspan/intercept/internal/rocm"
@@ -44,6 +45,7 @@ var (
 		{is: sqlite.Is, read: readDatabase, richness: 4},
 		spanLines,
 		{is: rocm.IsJSON, read: rocm.ReadJSON, richness: 3},
+		{is: jax.Is, read: jax.Read},
 		{is: kineto.Is, read: kineto.Read},
 		{is: rocpftrace.Is, read: rocpftrace.Read, richness: 1},
 		{is: counters.Is, read: counters.Read},
