@@ -54,7 +54,9 @@ func (f *finder) file(ctx context.Context, name string, named bool) error {
 // add takes in a run of one file, unless a better file of that run is known.
 func (f *finder) add(r *run, path string) {
 	stem := path
-	if r.format == rocprofCSV || r.format.richness > 0 && strings.Contains(filepath.Base(path), "_results.") {
+	if r.holdsExperiments() { // a .coz file repeats the .json beside it
+		stem = "experiments " + strings.TrimSuffix(strings.TrimSuffix(unpackedName(path), ".coz"), ".json")
+	} else if r.format == rocprofCSV || r.format.richness > 0 && strings.Contains(filepath.Base(path), "_results.") {
 		stem = rocm.Run(path)
 	} else if !r.named || r.format.richness > 0 {
 		stem = unpackedName(path)
@@ -96,13 +98,17 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 		return context.Cause(ctx)
 	})
 	// Beside other traces, one of ours is most likely what was made of them.
-	if others := slices.DeleteFunc(slices.Clone(f.runs[before:]), func(r *run) bool { return r.format == ownTrace }); len(others) > 0 {
+	if others := slices.DeleteFunc(slices.Clone(f.runs[before:]), func(r *run) bool { return r.format == ownTrace }); holdsTrace(others) {
 		f.runs = append(f.runs[:before], others...)
 	}
 	if err != nil || found {
 		return err
 	}
 	return cmp.Or(refusal, fmt.Errorf("%s: the folder holds no trace; %s", dir, known))
+}
+
+func holdsTrace(runs []*run) bool {
+	return slices.ContainsFunc(runs, func(r *run) bool { return !r.holdsExperiments() })
 }
 
 // mayBeTrace reports whether the user would miss a file in a folder that failed

@@ -21,6 +21,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/rpd"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/intercept/internal/stored"
+	"github.com/kernspan/kernspan/internal/causal/measured"
 	"github.com/kernspan/kernspan/internal/human"
 )
 
@@ -32,6 +33,8 @@ type format struct {
 	// richness ranks the formats in which rocprofv3 may write one run. Only the
 	// richest is read.
 	richness int
+
+	experiments bool // of a causal profiler, and so no trace
 }
 
 var (
@@ -44,6 +47,8 @@ var (
 		ownTrace,
 		{is: sqlite.Is, read: readDatabase, richness: 4},
 		spanLines,
+		{is: measured.IsJSON, read: refuseExperiments, richness: 2, experiments: true},
+		{is: measured.IsCoz, read: refuseExperiments, richness: 1, experiments: true},
 		{is: rocm.IsJSON, read: rocm.ReadJSON, richness: 3},
 		{is: jax.Is, read: jax.Read},
 		{is: kineto.Is, read: kineto.Read},
@@ -116,6 +121,16 @@ func (r *run) read(ctx context.Context, w *emit.Writer) error {
 func refuseSpans(context.Context, *input.File, *emit.Writer) error {
 	return errors.New("these are finished OTLP spans and no trace; send them, on their own, with `kernspan convert FILE --otlp`")
 }
+
+func refuseExperiments(_ context.Context, f *input.File, _ *emit.Writer) error {
+	name := "-"
+	if !f.IsPipe() {
+		name = human.Shell(f.Name)
+	}
+	return fmt.Errorf("these are a causal profiler's experiments and no trace; run `kernspan causal %s`", name)
+}
+
+func (r *run) holdsExperiments() bool { return r.format.experiments }
 
 func readDatabase(ctx context.Context, f *input.File, w *emit.Writer) (err error) {
 	db, err := sqlite.Open(ctx, f)

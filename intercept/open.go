@@ -54,6 +54,9 @@ func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *eve
 		problems.Add(skippedFiles, 1, name)
 	}
 	for _, r := range f.runs {
+		if r.holdsExperiments() && !r.named && holdsTrace(f.runs) {
+			continue
+		}
 		w := emit.NewWriter(ctx, out, problems)
 		switch err := r.read(ctx, w); {
 		case ctx.Err() != nil:
@@ -79,13 +82,34 @@ func (f *Files) HoldsSpans() bool {
 // EachSpanFile calls read with the content of each file of OTLP/JSON lines, and
 // adds the file's name to its error.
 func (f *Files) EachSpanFile(ctx context.Context, read func(io.Reader) error) error {
+	return f.each(ctx, func(r *run) bool { return r.format == spanLines }, func(_ string, content io.Reader) error { return read(content) })
+}
+
+// HoldsExperiments reports whether some of the inputs, and whether all, are the
+// experiments of Coz or the ROCm Systems Profiler. Read refuses those, or passes over
+// them in a folder with traces, and [Files.EachExperimentFile] opens them.
+func (f *Files) HoldsExperiments() (some, all bool) {
+	some = slices.ContainsFunc(f.runs, (*run).holdsExperiments)
+	return some, some && !holdsTrace(f.runs)
+}
+
+// EachExperimentFile calls read with the name and content of each file of
+// experiments, and adds the name to its error.
+func (f *Files) EachExperimentFile(ctx context.Context, problems *event.Problems, read func(name string, content io.Reader) error) error {
+	for _, name := range f.skipped {
+		problems.Add(skippedFiles, 1, name)
+	}
+	return f.each(ctx, (*run).holdsExperiments, read)
+}
+
+func (f *Files) each(ctx context.Context, wanted func(*run) bool, read func(string, io.Reader) error) error {
 	for _, r := range f.runs {
-		if r.format != spanLines {
+		if !wanted(r) {
 			continue
 		}
 		content, err := r.files[0].Open(ctx)
 		if err == nil {
-			err = errors.Join(read(content), content.Close())
+			err = errors.Join(read(r.files[0].Name, content), content.Close())
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.files[0].Name, err)

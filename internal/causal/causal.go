@@ -17,6 +17,13 @@ type Result struct {
 	// Notes say what the reader must know to trust the curves, or why there are none.
 	Notes []string `json:"notes"`
 
+	Problems map[string]int64 `json:"problems"` // by the name of the counter
+
+	// Experiments and Samples are what a causal profiler did and saw, the most
+	// sampled location first.
+	Experiments int64    `json:"experiments,omitempty"`
+	Samples     []Sample `json:"samples,omitempty"`
+
 	// Replay is set for a prediction.
 	Replay *Replay `json:"replay,omitempty"`
 }
@@ -30,12 +37,44 @@ type Curve struct {
 
 	// CriticalPct is a predicted selection's share of the critical path.
 	CriticalPct *float64 `json:"critical_path_pct,omitempty"`
+
+	// Kind and Areas are set for a measured curve.
+	Kind Kind `json:"progress_kind,omitempty"`
+	*Areas
+}
+
+// A Kind is what a progress point measures. One name may be used for both.
+type Kind string
+
+// The kinds of progress point.
+const (
+	Throughput Kind = "throughput"
+	Latency    Kind = "latency"
+)
+
+// Areas is the impact as AMD's viewer has it: statistics of the areas under a
+// curve's segments, with both axes in percent.
+type Areas struct {
+	Sum       float64 `json:"impact_sum"`
+	Mean      float64 `json:"impact_mean"`
+	Deviation float64 `json:"impact_deviation"`
+}
+
+// A Sample says how often the profiler found the program at one location.
+type Sample struct {
+	Location string  `json:"location"`
+	Count    int64   `json:"count"`
+	SharePct float64 `json:"share_pct"`
 }
 
 // A Point is the program's speedup at one speedup of a selection. Faster is positive.
 type Point struct {
 	SpeedupPct        float64 `json:"speedup_pct"`
 	ProgramSpeedupPct float64 `json:"program_speedup_pct"`
+
+	// A measured point pools Experiments, and ErrorPct is their standard deviation.
+	Experiments int64    `json:"experiments,omitempty"`
+	ErrorPct    *float64 `json:"error_pct,omitempty"`
 }
 
 // A Replay describes the model behind a prediction.
@@ -73,6 +112,29 @@ func Impact(points []Point) (impact float64) {
 // Rank puts the curves in order of impact.
 func (r *Result) Rank() {
 	slices.SortStableFunc(r.Curves, func(a, b Curve) int {
-		return cmp.Or(cmp.Compare(b.Impact, a.Impact), cmp.Compare(a.Selection, b.Selection), cmp.Compare(a.ProgressPoint, b.ProgressPoint))
+		return cmp.Or(cmp.Compare(b.Impact, a.Impact), cmp.Compare(a.Selection, b.Selection), cmp.Compare(a.Progress(), b.Progress()))
 	})
+}
+
+// Progress names the curve's progress point, so that the two kinds differ.
+func (c Curve) Progress() string {
+	if c.Kind == Latency {
+		return c.ProgressPoint + " (latency)"
+	}
+	return c.ProgressPoint
+}
+
+// At returns the program's speedup at one of the selection's, which is not exact
+// between two points. It is not ok beyond the last.
+func (c Curve) At(speedupPct float64) (pct float64, exact, ok bool) {
+	i, exact := slices.BinarySearchFunc(c.Points, speedupPct, func(p Point, x float64) int { return cmp.Compare(p.SpeedupPct, x) })
+	switch {
+	case exact:
+		return c.Points[i].ProgramSpeedupPct, true, true
+	case i == 0 || i == len(c.Points):
+		return 0, false, false
+	}
+	from, to := c.Points[i-1], c.Points[i]
+	part := (speedupPct - from.SpeedupPct) / (to.SpeedupPct - from.SpeedupPct)
+	return from.ProgramSpeedupPct + part*(to.ProgramSpeedupPct-from.ProgramSpeedupPct), false, true
 }
