@@ -38,7 +38,6 @@ func TestCutTraceKeepsEveryWholeRecord(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer encoder.Close()
 	for format, content := range map[string][]byte{"gzip": bytes.Clone(packed), "zstd": encoder.EncodeAll(plain, nil)} {
 		content[len(content)-1]++
 		t.Run(format+" with a bad checksum", func(t *testing.T) { checkSalvage(t, content, records, len(plain)) })
