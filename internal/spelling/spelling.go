@@ -171,6 +171,10 @@ func item(s string, overloaded bool) part {
 			return part{number, `(` + s + `|\([\w ]+\)` + number + `)`}
 		}
 	}
+	if strings.Contains(s, ">(") && strings.Contains(s, ")::") { // GNU omits the return type of a lambda's function
+		local := sequence(strings.TrimPrefix(s, "void "), overloaded)
+		return part{local.key, `(void )?` + local.pattern}
+	}
 	for _, form := range []*regexp.Regexp{constLead, constLast} {
 		if m := form.FindStringSubmatch(s); m != nil && !strings.Contains(m[1], "const") {
 			base, rest := sequence(m[1], overloaded), sequence(m[2], overloaded)

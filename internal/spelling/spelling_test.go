@@ -27,6 +27,7 @@ var kernels = [][]string{
 		"void k<f(const a::B &)::[lambda() (instance 2)]::operator ()() const::[lambda(float) (instance 1)]>(int)",
 	},
 	{"void k<f(a::B const&)::'lambda1'()::operator()() const::'lambda'(float)>(int)"},
+	{"void k<void f<int>(int)::'lambda'()>(int)", "void k<f<int>(int)::{lambda()#1}>(int)", "void k<void f<int>(T1)::[lambda() (instance 1)]>(int)"},
 	{"std::enable_if<!(false), void>::type gemv<int>(int)", "std::enable_if<!T7, void>::type gemv<int>(T1)"},
 }
 
