@@ -19,6 +19,8 @@ func flagsFirst(app *cli.App, args []string) []string {
 	flags, inputs := slices.Clone(args[:2]), []string{"--"}
 	for i := 2; i < len(args); i++ {
 		switch arg := args[i]; {
+		case arg == "--" && args[1] == "lucky": // which tells a command from inputs by it
+			return slices.Concat(flags, inputs, args[i:])
 		case arg == "--":
 			return slices.Concat(flags, inputs, args[i+1:])
 		case args[1] == "record" && !strings.HasPrefix(arg, "-"): // the rest is the command's

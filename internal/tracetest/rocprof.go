@@ -31,6 +31,7 @@ var rocprofReleases = []rocprofRelease{
 	{
 		name: "6.3", formats: "csv,json,pftrace,otf2",
 		switches: []string{"--runtime-trace", "--rccl-trace"},
+		options:  []string{"--pmc", "--kernel-include-regex", "--kernel-iteration-range"},
 	},
 	{
 		name: "6.4", formats: "csv,json,pftrace,otf2",
@@ -60,8 +61,15 @@ while [ $# -gt 0 ] && [ "$1" != -- ]; do
   if among "$1" "$switches"; then shift; continue; fi
   among "$1" "$options --output-format" || refuse "unrecognized arguments: $1"
   [ $# -gt 1 ] && [ "$2" != -- ] || refuse "argument $1: expected one argument"
+  if [ "$1" = --pmc ]; then
+    [ -d "$replay/../counters" ] && replay=$replay/../counters
+    shift
+    while case $1 in -* | "") false ;; esac; do shift; done
+    continue
+  fi
   case $1 in
     --output-directory) out=$2 ;;
+    --kernel-iteration-range) case $2 in *[!][0-9,-]*) false ;; esac ;;
     --output-format) case ,$formats, in *,"$2",*) ;; *) false ;; esac ;;
     --collection-period) case $2 in *[!0-9.:]* | *:*:*:*) false ;; ?*:?*:?*) ;; *) false ;; esac ;;
     --collection-period-unit) among "$2" "hour min sec msec usec nsec" ;;
@@ -81,6 +89,7 @@ exec "$@"
 // a ROCm release: "6.2", "6.3", "6.4" or "7". It refuses flags that the release
 // lacks, copies the files in replayDir to its output folder, and runs the command.
 // With replayDir empty it writes nothing, as for a command that uses no GPU.
+// Asked for counters, it replays the folder "counters" beside replayDir, if any.
 func FakeRocprof(tb testing.TB, release string, replayDir string) (binDir string) {
 	tb.Helper()
 	last := slices.IndexFunc(rocprofReleases, func(r rocprofRelease) bool { return r.name == release })

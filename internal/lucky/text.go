@@ -1,0 +1,75 @@
+package lucky
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/table"
+)
+
+const nameWidth = 90
+
+// Measured reports whether any of the kernels has counters.
+func Measured(kernels []Kernel) bool {
+	return slices.ContainsFunc(kernels, func(k Kernel) bool { return k.Measured > 0 })
+}
+
+// Text returns the kernels as a table, and the advice for each limit in it.
+func Text(kernels []Kernel) string {
+	t := table.Table{Columns: []table.Column{{Key: "share_pct", Numeric: true}, {Key: "total_ns", Numeric: true}, {Key: "count", Numeric: true}}}
+	if Measured(kernels) {
+		for _, key := range []string{"occupancy_pct", "memory_pct", "compute_pct"} {
+			t.Columns = append(t.Columns, table.Column{Key: key, Numeric: true})
+		}
+		t.Columns = append(t.Columns, table.Column{Key: "limit"})
+	}
+	t.Columns = append(t.Columns, table.Column{Key: "kernel"})
+	var advice []string
+	for i, name := range shortNames(kernels) {
+		k := kernels[i]
+		cells := []any{k.SharePct, k.TotalNS, k.Count, cell(k.OccupancyPct), cell(k.MemoryPct), cell(k.ComputePct), cmp.Or(k.Limit, "-")}
+		t.Rows = append(t.Rows, append(cells[:len(t.Columns)-1], name))
+		line := fmt.Sprintf("%s: %s.\n", k.Limit, k.Advice)
+		if k.Communication && k.Measured == 0 {
+			line = fmt.Sprintf("%s is communication, and gets no counters: replaying it would hang.\n", human.Line(name))
+		} else if k.Limit == "" {
+			continue
+		}
+		if !slices.Contains(advice, line) {
+			advice = append(advice, line)
+		}
+	}
+	if advice == nil {
+		return t.Text()
+	}
+	return t.Text() + "\n" + strings.Join(advice, "")
+}
+
+func cell(v *float64) any {
+	if v == nil {
+		return nil
+	}
+	return *v
+}
+
+// shortNames shortens the kernels' names, but not so far that two look the same.
+func shortNames(kernels []Kernel) (names []string) {
+	uses := map[string]int{}
+	for _, k := range kernels {
+		uses[human.KernelName(k.Name)]++
+	}
+	for _, k := range kernels {
+		name := human.KernelName(k.Name)
+		if uses[name] > 1 {
+			name = strings.TrimPrefix(namespaces.ReplaceAllString(k.Name, ""), "void ")
+		}
+		names = append(names, human.Cut(name, nameWidth))
+	}
+	return names
+}
+
+var namespaces = regexp.MustCompile(`(\w+|\(anonymous namespace\)|<unnamed>)::`)
