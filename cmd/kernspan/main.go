@@ -77,7 +77,7 @@ func newApp() *cli.App {
 			"  kernspan's own .pftrace\n" +
 			"Several inputs make one trace.",
 		Version:                   version(),
-		Commands:                  []*cli.Command{convertCommand(), recordCommand(), viewCommand(), statsCommand(), luckyCommand(), diffCommand()},
+		Commands:                  []*cli.Command{convertCommand(), recordCommand(), viewCommand(), statsCommand(), luckyCommand(), diffCommand(), causalCommand()},
 		DisableSliceFlagSeparator: true,
 		OnUsageError:              onUsageError,
 		ExitErrHandler:            func(*cli.Context, error) {},

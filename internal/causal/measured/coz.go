@@ -73,15 +73,15 @@ type cozReader struct {
 func (p *Profile) readCoz(name string, in io.Reader) error {
 	reader, lines, n := cozReader{Profile: p}, bufio.NewScanner(in), 1
 	lines.Buffer(nil, longestLine)
-	for ; lines.Scan(); n++ {
+	for ; lines.Scan() && lines.Err() == nil; n++ { // a line that an error ends may lack digits
 		if line := strings.TrimSpace(lines.Text()); line != "" && !reader.take(parseLine(line)) {
-			p.Problems.Add(corruptRecords, 1, fmt.Sprintf("%s:%d", name, n))
+			p.problems.Add(corruptRecords, 1, fmt.Sprintf("%s:%d", name, n))
 		}
 	}
 	if err := lines.Err(); !errors.Is(err, bufio.ErrTooLong) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return err
 	}
-	p.Problems.Add(brokenFiles, 1, fmt.Sprintf("%s:%d", name, n))
+	p.problems.Add(brokenFiles, 1, fmt.Sprintf("%s:%d", name, n))
 	return nil
 }
 

@@ -45,11 +45,15 @@ func IsCoz(head []byte) bool { return cozHead.Match(head[:min(len(head), headByt
 // A Profile pools the experiments of any number of files. Its size depends on the
 // number of selections and locations, and not on that of experiments.
 type Profile struct {
-	Problems event.Problems
-
+	problems          *event.Problems
 	runs, experiments int64
 	series            map[subject]map[int]*group // by speedup
 	samples           map[string]int64
+}
+
+// NewProfile returns an empty profile that counts damage in problems.
+func NewProfile(problems *event.Problems) *Profile {
+	return &Profile{problems: problems, series: map[subject]map[int]*group{}, samples: map[string]int64{}}
 }
 
 // A subject is what one curve is about.
@@ -97,12 +101,9 @@ func (s *spread) add(x float64) {
 // deviation is that of the population.
 func (s spread) deviation() float64 { return math.Sqrt(max(s.squares, 0) / max(s.n, 1)) }
 
-// Read adds the experiments of one file, whose name is for Problems. Damage is
-// counted there, and only a failure of r is an error.
+// Read adds the experiments of one file, whose name is for messages. Damage is
+// counted, and only a failure of r is an error.
 func (p *Profile) Read(name string, r io.Reader) error {
-	if p.series == nil {
-		p.series, p.samples = map[subject]map[int]*group{}, map[string]int64{}
-	}
 	in := bufio.NewReaderSize(r, headBytes)
 	head, _ := in.Peek(headBytes) // an error comes again
 	if IsJSON(head) {

@@ -52,7 +52,7 @@ func (p *Profile) readJSON(name string, in io.Reader) (err error) {
 		}
 	}
 	if _, syntax := errors.AsType[*json.SyntaxError](err); syntax || errors.Is(err, errShape) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		p.Problems.Add(brokenFiles, 1, r.place())
+		p.problems.Add(brokenFiles, 1, r.place())
 		return nil
 	}
 	return err
@@ -92,7 +92,7 @@ func (r jsonReader) records(take func([]byte) bool) error {
 		var raw json.RawMessage
 		err := r.in.Decode(&raw)
 		if err == nil && !take(raw) {
-			r.Problems.Add(corruptRecords, 1, r.place())
+			r.problems.Add(corruptRecords, 1, r.place())
 		}
 		return err
 	})
@@ -141,7 +141,7 @@ func (r jsonReader) experiment(raw []byte) (ok bool) {
 		}
 		switch err := json.Unmarshal(raw, &point); {
 		case err != nil || point.Name == "" || min(point.Delta, point.Arrival) < 0:
-			r.Problems.Add(corruptRecords, 1, r.place())
+			r.problems.Add(corruptRecords, 1, r.place())
 		case point.Delta > 0:
 			r.add(e, visit{point.Name, causal.Throughput, point.Delta, float64(e.duration), 1})
 		case point.Arrival > 0:

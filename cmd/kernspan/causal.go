@@ -1,0 +1,193 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kernspan/kernspan/exporters/perfetto"
+	"github.com/kernspan/kernspan/internal/atomicfile"
+	"github.com/kernspan/kernspan/internal/causal"
+	"github.com/kernspan/kernspan/internal/causal/measured"
+	"github.com/kernspan/kernspan/internal/causal/predict"
+	"github.com/kernspan/kernspan/internal/report"
+	"github.com/kernspan/kernspan/internal/stats"
+	"github.com/kernspan/kernspan/pipeline"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// predictedKernels is the fewest kernels that get a curve, however few are listed:
+// the longest is often not the one that matters.
+const predictedKernels = 20
+
+func causalCommand() *cli.Command {
+	// A replay needs all the work in its span of time, and no other process's clock.
+	reading := slices.DeleteFunc(jobFlags(), func(f cli.Flag) bool {
+		return slices.Contains([]string{"range", "kernel", "align"}, f.Names()[0])
+	})
+	return &cli.Command{
+		Name:      "causal",
+		Usage:     "say how much faster the program would be if one kernel or line were faster",
+		UsageText: "kernspan causal INPUT... [--range NAME] [--json] [--html FILE] [-o FILE.pftrace]",
+		Description: "Predicts that from a GPU trace, or reads it from the experiments of a causal profiler:\n" +
+			"the ROCm Systems Profiler's experiments.json, and Coz's .coz and .jsonl.",
+		Flags: append([]cli.Flag{
+			&cli.StringFlag{Name: "range", DefaultText: "the repeating top-level range", Usage: "take the range `NAME` as a trace's progress point"},
+			jsonFlag(),
+			htmlFlag(),
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write the trace to `FILE`.pftrace with its critical path marked, reading the inputs twice"},
+			&cli.UintFlag{Name: "top", Value: predictedKernels, Usage: "list `N` curves, and predict for at least that many of the longest kernels"},
+			&cli.UintFlag{Name: "min-points", Value: 2, Usage: "keep the curves of `N` points or more, the baseline included"},
+			&cli.StringSliceFlag{Name: "selection", KeepSpace: true, Usage: "keep the curves whose kernel, function or line contains `PATTERN`"},
+			&cli.StringSliceFlag{Name: "progress-point", KeepSpace: true, Usage: "keep the curves whose progress point contains `PATTERN`"},
+			commFlag(),
+		}, reading...),
+		Action: printCausal,
+	}
+}
+
+func printCausal(c *cli.Context) error {
+	filter, err := curveFilter(c)
+	if err != nil {
+		return err
+	}
+	if err := checkCriticalOutput(c); err != nil {
+		return err
+	}
+	j, err := newJob(c)
+	if err != nil {
+		return err
+	}
+	profile := predictCurves
+	if some, all := j.inputs.HoldsExperiments(); all {
+		profile = measureCurves
+	} else if some {
+		return usagef("the inputs mix a causal profiler's experiments with traces: name the files of one kind")
+	}
+	page, err := createPage(c, j)
+	if err != nil {
+		return err
+	}
+	if page != nil {
+		defer page.Discard()
+	}
+	r, err := profile(c, j)
+	if err != nil {
+		return err
+	}
+	r.Keep(filter)
+	r.Problems = map[string]int64{}
+	for _, p := range j.trace.Problems.List() {
+		r.Problems[p.Name] = p.Count
+	}
+	if page != nil { // first, so that a closed stdout does not cost it
+		if err := report.Causal(page, r, inputNames(c), filterFacts(c)...); err != nil {
+			return err
+		}
+		if err := commitPage(page); err != nil {
+			return err
+		}
+	}
+	if !c.Bool("json") {
+		_, err = fmt.Print(r.Text(smallCount(c, "top")))
+	} else if err = printJSON(r); len(r.Curves) == 0 {
+		for _, note := range r.Notes {
+			say("%s", note)
+		}
+	}
+	return cmp.Or(err, j.check(c))
+}
+
+func smallCount(c *cli.Context, flag string) int { return int(min(c.Uint(flag), 1<<30)) }
+
+func curveFilter(c *cli.Context) (f causal.Filter, err error) {
+	f.MinPoints = smallCount(c, "min-points")
+	if f.Selection, err = anyOf(c.StringSlice("selection")); err != nil {
+		return f, err
+	}
+	f.ProgressPoint, err = anyOf(c.StringSlice("progress-point"))
+	return f, err
+}
+
+// checkCriticalOutput refuses an -o that cannot be written, before any input is opened.
+func checkCriticalOutput(c *cli.Context) error {
+	if !c.IsSet("output") {
+		return nil
+	}
+	if path := c.String("output"); extension(path) != perfettoExt || path == c.String("html") {
+		return usagef("-o marks the critical path for Perfetto: give it a file of its own that ends in %s", perfettoExt)
+	}
+	for _, name := range c.Args().Slice() {
+		if info, err := os.Stat(name); name == "-" || err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+			return usagef("-o reads the inputs twice, which a pipe or standard input cannot be: save it to a file")
+		}
+	}
+	return nil
+}
+
+func measureCurves(c *cli.Context, j *job) (*causal.Result, error) {
+	for _, flag := range []string{"range", "output", "from", "to", "comm"} {
+		if c.IsSet(flag) {
+			return nil, usagef("--%s applies to GPU traces; choose among experiments with --selection and --progress-point", flag)
+		}
+	}
+	j.trace = new(event.Trace)
+	profile := measured.NewProfile(&j.trace.Problems)
+	if err := j.inputs.EachExperimentFile(c.Context, &j.trace.Problems, profile.Read); err != nil {
+		return nil, err
+	}
+	j.warn()
+	return profile.Result(), nil
+}
+
+func predictCurves(c *cli.Context, j *job) (*causal.Result, error) {
+	comm, err := anyOf(c.StringSlice("comm"))
+	if err != nil {
+		return nil, err
+	}
+	var marked *atomicfile.File
+	if path := c.String("output"); path != "" {
+		if err := (&outputs{paths: []string{path}}).spare(j.inputs.Names()); err != nil {
+			return nil, err
+		}
+		if marked, err = atomicfile.Create(path); err != nil {
+			return nil, err
+		}
+		defer marked.Discard()
+	}
+	p := &predict.Predictor{
+		Range:   c.String("range"),
+		Kernels: max(smallCount(c, "top"), predictedKernels),
+		IsComm:  stats.IsCommunication(comm),
+		Memory:  j.memory,
+	}
+	if err := j.run(c.Context, p); err != nil {
+		return nil, err
+	}
+	r, err := p.Predict(c.Context)
+	if err != nil || marked == nil {
+		return r, err
+	}
+	return r, markCriticalPath(c, j, p, marked)
+}
+
+// markCriticalPath reads the inputs again. Their problems have been told.
+func markCriticalPath(c *cli.Context, j *job, p *predict.Predictor, to *atomicfile.File) error {
+	x := perfetto.NewExporter(to)
+	x.Critical = p.Critical
+	bar := startProgress(j.inputs)
+	_, err := pipeline.Run(c.Context, pipeline.Config{
+		Sources:   []pipeline.Source{j.inputs},
+		Exporters: []pipeline.Exporter{x},
+		Filter:    j.filter,
+		Memory:    max(j.memory*5/8, 1),
+		Progress:  bar.written,
+	})
+	if bar.stop(); err != nil {
+		return err
+	}
+	return commitPage(to)
+}
