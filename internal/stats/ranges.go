@@ -101,9 +101,12 @@ func (t *tally) rangeDone(p *process, r *event.Event) {
 	}
 	name, lasts := human.RangeName(r.Name), int64(max(r.End, work.end)-r.Start)
 	sums := row(t.ranges, event.StepName(name))
+	sums.durations.add(lasts)
+	if insideNamesake(r) {
+		return
+	}
 	sums.work.add(work)
 	sums.hostNS += int64(r.Duration())
-	sums.durations.add(lasts)
 	if outer := r.Enclosing(event.Range); outer != nil && outer.Enclosing(event.Range) != nil && !r.IsProfilerStep() {
 		return
 	}
@@ -115,6 +118,21 @@ func (t *tally) rangeDone(p *process, r *event.Event) {
 		t.stepsKept++
 		sums.steps = append(sums.steps, Step{p.Owner, name, int64(r.Start - t.origin), lasts, int64(r.Duration()), work.gpuNS, work.kernels})
 	}
+}
+
+// insideNamesake reports whether a range around r goes into the same row, whose totals
+// then have r's time already. It looks only so far, as ranges that never end nest without limit.
+func insideNamesake(r *event.Event) bool {
+	name := event.StepName(human.RangeName(r.Name))
+	for range 32 {
+		if r = r.Enclosing(event.Range); r == nil {
+			break
+		}
+		if event.StepName(human.RangeName(r.Name)) == name {
+			return true
+		}
+	}
+	return false
 }
 
 // repeats returns how often one process ran the range at the most.
