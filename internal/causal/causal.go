@@ -109,11 +109,9 @@ func Impact(points []Point) (impact float64) {
 	return impact
 }
 
-// Rank puts the curves in order of impact.
+// Rank puts the curves in order of impact, and leaves equal ones as they are.
 func (r *Result) Rank() {
-	slices.SortStableFunc(r.Curves, func(a, b Curve) int {
-		return cmp.Or(cmp.Compare(b.Impact, a.Impact), cmp.Compare(a.Selection, b.Selection), cmp.Compare(a.Progress(), b.Progress()))
-	})
+	slices.SortStableFunc(r.Curves, func(a, b Curve) int { return cmp.Compare(b.Impact, a.Impact) })
 }
 
 // Progress names the curve's progress point, so that the two kinds differ.

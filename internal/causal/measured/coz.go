@@ -68,6 +68,10 @@ type cozReader struct {
 	current experiment
 	seen    map[subject]bool // in current; nil between experiments
 	dropped bool             // the last experiment, whose points go with it
+
+	// A run lists its samples so far after each "runtime", so only its last list counts.
+	list  []causal.Sample
+	stale bool // list is replaced if another follows
 }
 
 func (p *Profile) readCoz(name string, in io.Reader) error {
@@ -78,6 +82,7 @@ func (p *Profile) readCoz(name string, in io.Reader) error {
 			p.problems.Add(corruptRecords, 1, fmt.Sprintf("%s:%d", name, n))
 		}
 	}
+	reader.endRun()
 	if err := lines.Err(); !errors.Is(err, bufio.ErrTooLong) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return err
 	}
@@ -94,12 +99,13 @@ func (c *cozReader) take(kind string, r record) (ok bool) {
 		return 0 <= inFlight && inFlight < mostInFlight &&
 			c.visit(visit{r["name"], causal.Latency, r.count("arrivals"), float64(inFlight) * float64(c.current.duration), cozVisits})
 	case "samples":
-		return r["location"] != "" && c.addSamples(r["location"], r.count("count"))
+		return c.sample(causal.Sample{Location: r["location"], Count: r.count("count")})
 	case "startup":
+		c.endRun()
 		c.runs++
-		c.seen, c.dropped = nil, false
 		return true
 	case "runtime", "shutdown":
+		c.stale = true
 		return true
 	case "experiment":
 		speedup, err := strconv.ParseFloat(r["speedup"], 64)
@@ -112,6 +118,24 @@ func (c *cozReader) take(kind string, r record) (ok bool) {
 	}
 	c.seen, c.dropped = nil, true // an unreadable line may have been an experiment
 	return false
+}
+
+func (c *cozReader) sample(s causal.Sample) (ok bool) {
+	if s.Location == "" || s.Count < 0 {
+		return false
+	}
+	if c.stale {
+		c.list, c.stale = nil, false
+	}
+	c.list = append(c.list, s)
+	return true
+}
+
+func (c *cozReader) endRun() {
+	for _, s := range c.list {
+		c.addSamples(s.Location, s.Count)
+	}
+	*c = cozReader{Profile: c.Profile}
 }
 
 func (c *cozReader) visit(v visit) (ok bool) {

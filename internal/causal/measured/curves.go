@@ -24,8 +24,10 @@ type gaps struct {
 func (p *Profile) Result() *causal.Result {
 	r := &causal.Result{Curves: []causal.Curve{}, Notes: []string{}, Experiments: p.experiments, Samples: p.rankSamples()}
 	var missing gaps
-	for s, groups := range p.series {
-		if c, ok := draw(s, groups, &missing); ok {
+	for _, s := range slices.SortedFunc(maps.Keys(p.series), func(a, b subject) int {
+		return cmp.Or(cmp.Compare(a.selection, b.selection), cmp.Compare(a.point, b.point), cmp.Compare(a.kind, b.kind))
+	}) {
+		if c, ok := draw(s, p.series[s], &missing); ok {
 			r.Curves = append(r.Curves, c)
 		}
 	}

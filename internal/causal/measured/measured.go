@@ -132,13 +132,8 @@ func (p *Profile) add(e experiment, v visit) {
 // address starts the locations of the ROCm Systems Profiler, and differs between runs.
 var address = regexp.MustCompile(`^0x[0-9a-fA-F]+ :: `)
 
-func (p *Profile) addSamples(location string, count int64) (ok bool) {
-	location = address.ReplaceAllString(location, "")
-	if count < 0 || count > math.MaxInt64-p.samples[location] {
-		return false
+func (p *Profile) addSamples(location string, count int64) {
+	if location = address.ReplaceAllString(location, ""); count > 0 {
+		p.samples[location] += min(count, math.MaxInt64-p.samples[location])
 	}
-	if count > 0 {
-		p.samples[location] += count
-	}
-	return true
 }

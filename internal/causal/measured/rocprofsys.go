@@ -157,5 +157,9 @@ func (r jsonReader) sample(raw []byte) (ok bool) {
 		Count    int64
 		Info     struct{ Dfunc string }
 	}
-	return json.Unmarshal(raw, &s) == nil && r.addSamples(cmp.Or(s.Location, s.Info.Dfunc, "unknown"), s.Count)
+	if json.Unmarshal(raw, &s) != nil || s.Count < 0 {
+		return false
+	}
+	r.addSamples(cmp.Or(s.Location, s.Info.Dfunc, "unknown"), s.Count)
+	return true
 }

@@ -7,6 +7,7 @@ if (document.querySelector(".curves")) {
   const severalPoints = curves.some((c) => c.point !== curves[0].point);
   const atOnce = 12; // plots
   const frame = { left: 42, top: 10, width: 262, height: 150 }; // in a picture of 320 by 184
+  const fewestNeighbours = 5; // a smoothing of fewer would only give the points back
   let limit = atOnce;
 
   const gains = (c) => c.points.map((p) => p.program_speedup_pct);
@@ -34,11 +35,10 @@ if (document.querySelector(".curves")) {
     }
   };
 
-  // loess fits a line to the nearest 40% of the points, as Coz's viewer does, but to
-  // at least four, since fewer would only give the points back.
+  // loess fits a line to the nearest 40% of the points, as Coz's viewer does.
   const loess = (points, x) => {
     const distances = points.map((p) => Math.abs(p.speedup_pct - x));
-    const reach = 1.1 * distances.toSorted((a, b) => a - b)[Math.max(Math.floor(0.4 * points.length), 4) - 1];
+    const reach = 1.1 * distances.toSorted((a, b) => a - b)[Math.max(Math.floor(0.4 * points.length), fewestNeighbours) - 1];
     let [n, sx, sy, sxx, sxy] = [0, 0, 0, 0, 0];
     points.forEach(({ speedup_pct, program_speedup_pct: y }, i) => {
       const [w, dx] = [Math.max(1 - (distances[i] / reach) ** 3, 0) ** 3, speedup_pct - x];
@@ -73,10 +73,8 @@ if (document.querySelector(".curves")) {
   const plot = (c, ticks) => {
     const x = (pct) => (pct / 100) * frame.width;
     const y = (pct) => ((ticks.at(-1) - pct) / (ticks.at(-1) - ticks[0])) * frame.height;
-    const smoothed = smooth.checked && c.points.length > 4;
-    const line = smoothed
-      ? Array.from({ length: c.points.at(-1).speedup_pct + 1 }, (_, pct) => [pct, loess(c.points, pct)])
-      : c.points.map((p) => [p.speedup_pct, p.program_speedup_pct]);
+    const smoothed = smooth.checked && c.points.length >= fewestNeighbours;
+    const line = c.points.map((p) => [p.speedup_pct, smoothed ? loess(c.points, p.speedup_pct) : p.program_speedup_pct]);
     const bar = (p) => {
       const [from, to] = [-1, 1].map((sign) => y(p.program_speedup_pct + sign * errorOf(p)));
       return svg("path", { class: "error", d: `M${x(p.speedup_pct) - 3},${from}h6m-3,0V${to}m-3,0h6` });
