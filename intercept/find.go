@@ -54,11 +54,12 @@ func (f *finder) file(ctx context.Context, name string, named bool) error {
 // add takes in a run of one file, unless a better file of that run is known.
 func (f *finder) add(r *run, path string) {
 	stem := path
-	if r.holdsExperiments() { // a .coz file repeats the .json beside it
+	switch {
+	case r.holdsExperiments(): // a .coz file repeats the .json beside it
 		stem = "experiments " + strings.TrimSuffix(strings.TrimSuffix(unpackedName(path), ".coz"), ".json")
-	} else if r.format == rocprofCSV || r.format.richness > 0 && strings.Contains(filepath.Base(path), "_results.") {
+	case r.format == rocprofCSV || r.format.richness > 0 && strings.Contains(filepath.Base(path), "_results."):
 		stem = rocm.Run(path)
-	} else if !r.named || r.format.richness > 0 {
+	case !r.named || r.format.richness > 0:
 		stem = unpackedName(path)
 	}
 	switch old := f.byStem[stem]; {

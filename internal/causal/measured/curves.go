@@ -9,6 +9,7 @@ import (
 
 	"github.com/kernspan/kernspan/internal/causal"
 	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 // A program's speedup outside these bounds is taken for noise, as in both viewers.
@@ -110,6 +111,8 @@ func (p *Profile) rankSamples() (samples []causal.Sample) {
 func (p *Profile) explain(missing gaps) (notes []string) {
 	const addPoint = "put COZ_PROGRESS or ROCPROFSYS_CAUSAL_PROGRESS in a loop that it passes often"
 	switch {
+	case p.experiments == 0 && slices.ContainsFunc(p.problems.List(), func(c event.ProblemCount) bool { return c.Problem == corruptRecords || c.Problem == brokenFiles }):
+		return []string{"no experiment could be read from the damaged input; copy it again as the profiler wrote it, or repeat the run"}
 	case p.experiments == 0:
 		return []string{"the input holds " + human.Count(p.runs, "run", "runs") + " and no experiment; build the program with -g, " + addPoint +
 			", and run it for some seconds at least under `coz run --- PROGRAM` or `rocprof-sys-causal -- PROGRAM`, with --end-to-end if it must be short"}

@@ -51,6 +51,7 @@ var cases = []struct{ name, in, want string }{
 	{"an outlier", coz(good + "experiment selected=a.c:1 speedup=1 duration=9000; " + ten), goodText + "; 1 point is left out as noise"},
 	{"few visits", coz(baseline + ten + halved + "throughput-point name=p delta=4"), "1 curve is missing for lack of any speedup but 0%; 1 point is left out for fewer than 5 visits to the progress point"},
 	{"no baseline", coz(halved + ten), "1 curve is missing for lack of a baseline"},
+	{"nothing but damage", coz("experiment selected=a.c:1; " + ten), "corrupt_records=1; no experiment could be read from the damaged input"},
 	{"no visit", coz(baseline + halved), "no experiment saw the program reach a progress point"},
 	{"Coz's own line", coz(good + strings.ReplaceAll(good, "a.c", "include/coz.h")), goodText},
 	{
