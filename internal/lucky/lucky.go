@@ -6,6 +6,7 @@ import (
 	"context"
 	"iter"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kernspan/kernspan/internal/stats"
@@ -71,6 +72,7 @@ func (s *Survey) Plan(kernels []Kernel) *Plan {
 			p.Tool, p.model = Rocprof, g.Model
 		}
 	}
+	p.mangled = p.Tool == NCU && slices.ContainsFunc(kernels, func(k Kernel) bool { return !k.Communication && !isCPlusPlus(k.Name) })
 	var patterns []string
 	for _, k := range kernels {
 		if !k.Communication {

@@ -89,7 +89,7 @@ func checkShell(t *testing.T, command []string) {
 // Nsight Systems spells names as ncu does, and traced the same program as PyTorch.
 func TestRegexMatchesNVIDIAsSpelling(t *testing.T) {
 	torch, nsight := survey(t, "h100/gpt2-train.json.gz"), survey(t, "h100/gpt2.sqlite")
-	for _, k := range torch.Top(30) {
+	for _, k := range torch.Top(30) { // one at a time, C++ names are matched demangled
 		re := regexOf(t, torch.Plan([]Kernel{k}))
 		matches := slices.DeleteFunc(slices.Clone(nsight.Stats.TopKernels), func(n stats.Timing) bool { return !re.MatchString(n.Name) })
 		if len(matches) != 1 || spelling.Key(matches[0].Name) != spelling.Key(k.Name) {

@@ -25,10 +25,19 @@ type Plan struct {
 	Tool  string
 	Regex string // matches the kernels' whole names
 	model string
+
+	// Given demangled names, ncu (seen in 2025.3) miscounts the launches of kernels
+	// that have no C++ name, such as cuBLAS's and Triton's, and may profile none.
+	mangled bool
 }
+
+func isCPlusPlus(name string) bool { return strings.ContainsAny(name, "(<") }
 
 // pattern returns the tightest expression that takes in the tool's spelling of name.
 func (p *Plan) pattern(name string, matchesOther func(*regexp.Regexp) bool) string {
+	if p.mangled && isCPlusPlus(name) { // other languages' symbols may hold brackets themselves
+		return spelling.Mangled(name) + "|" + spelling.Literal(name)
+	}
 	if byLLVM := strings.Contains(name, ">>") || strings.Contains(name, "'lambda"); p.Tool == Rocprof && !byLLVM {
 		return spelling.Literal(name)
 	}
@@ -60,9 +69,13 @@ func (p *Plan) Command(output string, program ...string) []string {
 	}
 	// --launch-count is a total, but this counts for each name. Colons part its fields.
 	id := fmt.Sprintf("::regex:%s:^[1-%d]$", strings.ReplaceAll(p.Regex, ":", `\x3a`), Launches)
+	base := "demangled"
+	if p.mangled {
+		base = "mangled"
+	}
 	return append([]string{
 		NCU, "--clock-control", "none", "--target-processes", "all", "--metrics", strings.Join(nvidiaMetrics, ","),
-		"--kernel-name-base", "demangled", "--kernel-id", id,
+		"--kernel-name-base", base, "--kernel-id", id,
 		"--print-kernel-base", "mangled", // it would shorten demangled names
 		"--csv", "--page", "raw", "--log-file", output,
 	}, program...)

@@ -77,7 +77,8 @@ func parse(name string, overloaded bool) (p part) {
 // sequence parses words and the bracketed lists among them.
 func sequence(s string, overloaded bool) (p part) {
 	for afterTemplate := false; s != ""; {
-		n, isTemplate := 0, false
+		var n int
+		var isTemplate bool
 		switch {
 		case anonymous.MatchString(s):
 			n = len(anonymous.FindString(s))
