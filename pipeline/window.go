@@ -141,6 +141,7 @@ func (q *queue) add(it item) { *q = append(*q, it) }
 func (q *queue) takeUntil(t event.Time) []item {
 	sorted, spare := mergeSort(*q, nil)
 	n := sort.Search(len(sorted), func(i int) bool { return sorted[i].major > int64(t) })
-	*q = append(spare[:0], sorted[n:]...)
+	spare = append(spare[:0], sorted[n:]...)
+	*q = spare
 	return sorted[:n]
 }
