@@ -2,6 +2,7 @@ package human
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -19,3 +20,8 @@ func RangeName(text string) string {
 	name = strings.NewReplacer("traceparents", "", "traceparent", "").Replace(name)
 	return cmp.Or(strings.Join(strings.Fields(strings.Trim(name, " \t,;:=|@()[]{}\"'")), " "), "request")
 }
+
+var stepWord = regexp.MustCompile(`(?i)step|iter`)
+
+// NamesStep reports whether a range is named like one turn of a program's main loop.
+func NamesStep(name string) bool { return stepWord.MatchString(name) }

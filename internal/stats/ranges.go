@@ -3,7 +3,6 @@ package stats
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/kernspan/kernspan/internal/human"
@@ -13,8 +12,6 @@ import (
 // maxSteps bounds the steps that are listed one by one. Which range is the step shows
 // only in the end, so all candidates together may keep four times as many.
 const maxSteps = 1 << 16
-
-var stepWord = regexp.MustCompile(`(?i)step|iter`)
 
 // A Range is all the ranges of one name, counters and traceparents aside. One lasts
 // until its GPU work ends, and its work includes that of the ranges inside it.
@@ -153,7 +150,7 @@ func (t *tally) fillRanges() {
 		s := t.ranges[name]
 		median, p99 := s.durations.quantiles()
 		t.Ranges = append(t.Ranges, Range{name, s.durations.count, s.work.gpuNS, s.work.kernels, s.hostNS, median, p99})
-		repeats := s.repeats() > 1 && (2*s.work.gpuNS >= t.workNS || stepWord.MatchString(name))
+		repeats := s.repeats() > 1 && (2*s.work.gpuNS >= t.workNS || human.NamesStep(name))
 		if s.marked || repeats && (step == nil || !step.marked && s.stepNS > step.stepNS) {
 			step, t.Step = s, name
 		}

@@ -63,6 +63,7 @@ type builder struct {
 	launched           [][]int32 // each stream's work by the time of its launch
 	lastRun            []int32   // each stream's work that started last
 	fanout             []int32
+	runStarts          []int32         // each run's node
 	blocking           map[int32]int32 // the copy that a call waits for
 	ends               []int32         // all work by its end
 	lastMoment         []int32         // each thread's node
@@ -98,6 +99,7 @@ func build(p *process, point nameID) *graph {
 	}
 	b.index()
 	runOf := b.runsOf(point)
+	b.runStarts = make([]int32, len(b.g.runs))
 	moments := b.moments(point)
 	b.g.nodes, b.g.edges = make([]node, 0, len(moments)), make([]edge, 0, 3*len(moments)/2)
 	completes := func(run, node int32) {
@@ -108,7 +110,8 @@ func build(p *process, point nameID) *graph {
 	for _, m := range moments {
 		switch m.what {
 		case rangeStarts:
-			if n := b.onThread(p.ranges[m.index].thread, m.order); b.g.first == none {
+			n := b.onThread(p.ranges[m.index].thread, m.order)
+			if b.runStarts[runOf[m.index]] = n; b.g.first == none {
 				b.g.first = n
 			}
 		case callStarts:
@@ -124,10 +127,27 @@ func build(p *process, point nameID) *graph {
 			completes(runOf[m.index], b.onThread(p.ranges[m.index].thread, m.order))
 		}
 	}
+	b.dropIdleRuns()
 	if point == none && len(p.works) > 0 {
 		b.g.first, b.g.runs = 0, [][]int32{slices.DeleteFunc(slices.Concat(b.workNode, b.lastMoment), func(n int32) bool { return n == none })}
 	}
 	return b.g
+}
+
+// dropIdleRuns leaves out the runs that launch nothing, such as the step that the end
+// of a capture cuts short, unless all are like that.
+func (b *builder) dropIdleRuns() {
+	var busy [][]int32
+	for i, run := range b.g.runs {
+		if slices.ContainsFunc(run, func(n int32) bool { return b.g.nodes[n].name != none }) {
+			if busy = append(busy, run); len(busy) == 1 {
+				b.g.first = b.runStarts[i]
+			}
+		}
+	}
+	if len(busy) > 0 {
+		b.g.runs = busy
+	}
 }
 
 func (b *builder) index() {

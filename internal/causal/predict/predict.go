@@ -109,7 +109,8 @@ func (p *Predictor) Predict(ctx context.Context) (*causal.Result, error) {
 				c.ProgressPoint = p.names.list[point]
 			}
 			for pct := 10.0; pct <= 100 && ctx.Err() == nil; pct += 10 {
-				gain := 100 * (baseline - p.cost(s, 1-pct/100, times)) / baseline
+				// Nothing ends later in a replay: an interval grows only if its start gains more.
+				gain := max(100*(baseline-p.cost(s, 1-pct/100, times))/baseline, 0)
 				c.Points = append(c.Points, causal.Point{SpeedupPct: pct, ProgramSpeedupPct: round(gain)})
 			}
 			c.Impact = round(causal.Impact(c.Points))

@@ -172,3 +172,32 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestDefaultProgressPoint(t *testing.T) {
+	const work = "api launch 10..10 id=1; kernel k 10..80 id=1; "
+	for step, want := range map[string]string{
+		work + "range batch 0..20; range log 30..90":  "batch",
+		work + "range MPI_Send 30..90":                wholeTrace,
+		work + "range iteration 0..5":                 "iteration",
+		work + "range outer 0..30; range inner 5..20": "outer",
+	} {
+		if got := predict(t, steps(t, 100, step)).Curves[0].ProgressPoint; got != want {
+			t.Errorf("%s: got %s, want %s", step, got, want)
+		}
+	}
+}
+
+func TestStepCutShortIsLeftOut(t *testing.T) {
+	r := predict(t, tracetest.Parse(t, "range step 0..100; api launch 10..10 id=1; kernel k 10..90 id=1; range step 101..102"))
+	if r.Replay.BaselineNS != 100 {
+		t.Errorf("a step takes %d ns, want 100", r.Replay.BaselineNS)
+	}
+}
+
+func TestUnevenStepsGiveNoSlowdown(t *testing.T) {
+	r := predict(t, tracetest.Parse(t, `range step 0..10; api launch 0..0 id=1; kernel k 0..80 id=1
+		range step 90..100; api launch 90..90 id=2; kernel other 90..100 id=2 stream=2`))
+	if got := at50(t, r, "k"); got != 0 {
+		t.Errorf("got %v, want 0", got)
+	}
+}

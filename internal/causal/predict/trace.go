@@ -203,24 +203,44 @@ func (p *process) addGPU(e *event.Event, n *names) {
 	}
 }
 
+// workByRange returns the GPU time under each range, inner ranges included, and in all.
+func (p *process) workByRange() (under []event.Time, total event.Time) {
+	under = make([]event.Time, len(p.ranges))
+	for _, w := range p.works {
+		if total += w.end - w.start; w.within != none {
+			under[w.within] += w.end - w.start
+		}
+	}
+	for i, r := range slices.Backward(p.ranges) {
+		if r.outer != none {
+			under[r.outer] += under[i]
+		}
+	}
+	return under, total
+}
+
 // progressPoint returns the name of the range to measure by, or none for the whole
 // trace.
 func (p *Predictor) progressPoint() (nameID, error) {
 	type candidate struct {
 		runs   int // in one process, at the most
 		time   event.Time
+		work   event.Time
 		depth  int
 		marked bool
 	}
 	candidates := map[nameID]candidate{}
+	var allWork event.Time
 	for _, of := range p.processes {
 		runs, depths := map[nameID]int{}, make([]int, len(of.ranges))
+		work, total := of.workByRange()
+		allWork += total
 		for i, r := range of.ranges {
 			if runs[r.name]++; r.outer != none {
 				depths[i] = depths[r.outer] + 1
 			}
 			c := candidates[r.name]
-			candidates[r.name] = candidate{max(c.runs, runs[r.name]), c.time + r.end - r.start, max(c.depth, depths[i]), r.marked}
+			candidates[r.name] = candidate{max(c.runs, runs[r.name]), c.time + r.end - r.start, c.work + work[i], max(c.depth, depths[i]), r.marked}
 		}
 	}
 	ids := slices.SortedFunc(maps.Keys(candidates), func(a, b nameID) int {
@@ -238,12 +258,15 @@ func (p *Predictor) progressPoint() (nameID, error) {
 		}
 		return none, fmt.Errorf("the trace has no range %q; its longest ranges are: %s", p.Range, strings.Join(known, ", "))
 	}
-	for _, is := range []func(candidate) bool{
-		func(c candidate) bool { return c.marked },
-		func(c candidate) bool { return c.runs > 1 && c.depth == 0 },
-		func(c candidate) bool { return c.runs > 1 && c.depth == 1 }, // inside one around the whole program
-	} {
-		if i := slices.IndexFunc(ids, func(id nameID) bool { return is(candidates[id]) }); i >= 0 {
+	repeatsAt := func(depth int) func(nameID) bool {
+		return func(id nameID) bool {
+			c := candidates[id]
+			return c.runs > 1 && c.depth == depth && (2*c.work >= allWork || human.NamesStep(p.names.list[id]))
+		}
+	}
+	marked := func(id nameID) bool { return candidates[id].marked }
+	for _, is := range []func(nameID) bool{marked, repeatsAt(0), repeatsAt(1)} { // 1 is inside a range around the whole program
+		if i := slices.IndexFunc(ids, is); i >= 0 {
 			return ids[i], nil
 		}
 	}
