@@ -26,7 +26,7 @@ type Plan struct {
 	Regex string // matches the kernels' whole names
 	model string
 
-	// Given demangled names, ncu (seen in 2025.3) miscounts the launches of kernels
+	// Given demangled names, ncu 2025.3 skips and repeats launches of kernels
 	// that have no C++ name, such as cuBLAS's and Triton's, and may profile none.
 	mangled bool
 }
