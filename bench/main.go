@@ -13,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -70,6 +71,7 @@ func bench(dir, input string, rounds int) error {
 	}
 
 	var python, ours []measure.Sample
+	analyses := map[string][]measure.Sample{"stats": nil, "causal": nil}
 	for range rounds {
 		p, err := measure.Run("python3", "-c", baseline, input)
 		if err != nil {
@@ -83,6 +85,13 @@ func bench(dir, input string, rounds int) error {
 			return err
 		}
 		python, ours = append(python, p), append(ours, k)
+		for command, samples := range analyses {
+			a, err := measure.Run(kernspan, command, input)
+			if err != nil {
+				return err
+			}
+			analyses[command] = append(samples, a)
+		}
 	}
 	in, inErr := os.Stat(input)
 	out, outErr := os.Stat(output)
@@ -92,6 +101,9 @@ func bench(dir, input string, rounds int) error {
 	slow, fast := report("json.load", python), report("convert to Perfetto", ours)
 	fmt.Printf("speed: %.1f× json.load; size: 1/%.1f of the input (%d of %d bytes)\n",
 		slow/fast, float64(in.Size())/float64(out.Size()), out.Size(), in.Size())
+	for _, command := range slices.Sorted(maps.Keys(analyses)) {
+		fmt.Printf("%.2f× the conversion's time\n", report(command, analyses[command])/fast)
+	}
 
 	endpoint := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
