@@ -29,6 +29,7 @@ type correlator struct {
 	owner *event.Event // of the work that names id
 
 	inherited event.ArgsBuilder
+	unlinked  int64
 }
 
 // A nest is an outermost call, and the id of the last call found inside it.
@@ -87,6 +88,7 @@ func (c *correlator) join(e *event.Event) {
 		c.problems.Add(beforeLaunch, 1, "")
 	} else if !linked && e.Kind.IsWork() {
 		c.problems.Add(c.whyUnlinked(e), 1, "")
+		c.unlinked++
 	}
 	if e.Ancestor = 0; owner != nil {
 		if due = max(due, owner.Start); c.selector.selects(e) {

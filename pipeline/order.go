@@ -29,6 +29,7 @@ type order struct {
 	byProcess map[*event.Process]*held
 	processes []*held
 	total     int64
+	unlinked  int64
 
 	kernelNames  map[string]bool
 	counterBytes int64
@@ -241,8 +242,24 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 	for _, p := range o.passes {
 		o.problems.Add(unmatchedCounters, p.left, "")
 	}
+	o.recountLate()
 	close(out)
 	return nil
+}
+
+// recountLate takes back the work that came too late to be linked while it was
+// recorded, and has found its launch in the stored trace.
+func (o *order) recountLate() {
+	var counted, late int64
+	for _, p := range o.problems.List() {
+		if strings.HasPrefix(p.Name, "unlinked_") {
+			counted += p.Count
+		}
+		if p.Name == unlinkedLate.Name {
+			late = p.Count
+		}
+	}
+	o.problems.Add(unlinkedLate, -min(max(counted-o.unlinked, 0), late), "")
 }
 
 // join moves h's joinable events through the correlator, and returns the most
@@ -263,6 +280,7 @@ func (o *order) join(ctx context.Context, h *held, s *selector) (skew event.Time
 		return h.joined.spillTo(ctx, &o.spill)
 	})
 	c.finish()
+	o.unlinked += c.unlinked
 	return skew, err
 }
 

@@ -28,7 +28,7 @@ type Problems struct {
 	counts map[string]ProblemCount
 }
 
-// Add counts p n more times. The first non-empty place is kept.
+// Add counts p n more times; a negative n takes counts back. The first non-empty place is kept.
 func (ps *Problems) Add(p Problem, n int64, place string) {
 	if n == 0 {
 		return
@@ -39,7 +39,9 @@ func (ps *Problems) Add(p Problem, n int64, place string) {
 		ps.counts = map[string]ProblemCount{}
 	}
 	old := ps.counts[p.Name]
-	ps.counts[p.Name] = ProblemCount{p, old.Count + n, cmp.Or(old.First, place)}
+	if ps.counts[p.Name] = (ProblemCount{p, old.Count + n, cmp.Or(old.First, place)}); old.Count+n == 0 {
+		delete(ps.counts, p.Name)
+	}
 }
 
 // List returns the problems that arose, by name.
