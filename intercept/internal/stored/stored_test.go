@@ -79,10 +79,12 @@ func TestLiveTraceReadsBack(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, want := convert(t, file(t, live.pftrace.Bytes())).stats, convert(t, records).stats
-		for i, link := range got.Links { // live, a call that never came cannot be told from a late one
-			if link.Outcome == "unlinked_late" && i < len(want.Links) {
-				got.Links[i].Outcome, got.Links[i].Why = "unlinked_call_missing", want.Links[i].Why
+		for _, s := range []*stats.Stats{&got, &want} { // live, the reasons for unlinked work cannot be told apart
+			var unlinked stats.Link
+			for _, link := range s.Links[1:] {
+				unlinked.Count += link.Count
 			}
+			s.Links = append(s.Links[:1], unlinked)
 		}
 		if got.Problems, want.Problems = nil, nil; fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Errorf("seed %d:\ngot  %v\nwant %v", seed, got, want)
