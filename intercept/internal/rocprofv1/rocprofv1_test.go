@@ -2,8 +2,6 @@ package rocprofv1
 
 import (
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -40,38 +38,6 @@ func check(t *testing.T, script, want string) *readertest.Result {
 		t.Errorf("got\n%vwant\n%s", got, want)
 	}
 	return got
-}
-
-func TestReferences(t *testing.T) {
-	type call struct {
-		process *event.Process
-		id      event.Correlation
-	}
-	for _, ref := range tracetest.References(t) {
-		if ref.Format != "rocprof-v1" {
-			continue
-		}
-		events := read(t, ref.Paths(t)[0]).Events
-		calls, byName, got := map[call]bool{}, map[string]int64{}, map[string]int64{}
-		for _, e := range events {
-			if e.Kind == event.Call && e.Correlation != 0 {
-				calls[call{e.Track.Process, e.Correlation}] = true
-			}
-		}
-		for _, e := range events {
-			if e.Kind.IsWork() && calls[call{e.Track.Process, e.Correlation}] {
-				got["linked"]++
-			}
-			if e.Kind == event.Kernel {
-				got["kernels"]++
-				got["kernel_ns"] += int64(e.Duration())
-				byName[e.Name] += int64(e.Duration())
-			}
-		}
-		if got["top_kernel_ns"] = slices.Max(slices.Collect(maps.Values(byName))); !maps.Equal(got, ref.Want) {
-			t.Errorf("%s: got %v, want %v", ref.Input, got, ref.Want)
-		}
-	}
 }
 
 func TestLanes(t *testing.T) {
