@@ -88,12 +88,12 @@ func TestProgramThatNeverWaits(t *testing.T) {
 	}
 }
 
-// steps repeats a step five times. Its times are in milliseconds.
-func steps(t *testing.T, period int, step string) (records tracetest.Records) {
+// steps repeats a step five times, every 100 ms. Its times are in milliseconds.
+func steps(t *testing.T, step string) (records tracetest.Records) {
 	t.Helper()
 	for i := range 5 {
 		for _, r := range tracetest.Parse(t, step) {
-			r.Start, r.End = (r.Start+event.Time(i*period))*1e6, (r.End+event.Time(i*period))*1e6
+			r.Start, r.End = (r.Start+event.Time(i*100))*1e6, (r.End+event.Time(i*100))*1e6
 			if r.Correlation != 0 {
 				r.Correlation += event.Correlation(10 * i)
 			}
@@ -121,7 +121,7 @@ func TestDependencies(t *testing.T) {
 			map[string]float64{"forward": 20, "backward": 19, "optimizer": 0}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			r := predict(t, steps(t, 100, tt.step))
+			r := predict(t, steps(t, tt.step))
 			for selection, want := range tt.want {
 				if got := at50(t, r, selection); math.Abs(got-want) > 0.1 {
 					t.Errorf("%s: %v, want %v", selection, got, want)
@@ -133,7 +133,7 @@ func TestDependencies(t *testing.T) {
 
 func TestCriticalPath(t *testing.T) {
 	p := newPredictor()
-	r, err := run(t, p, steps(t, 100, `api launch 0..0 id=1; kernel long 0..80 id=1; api launch 0..0 id=2; kernel short 0..70 id=2 stream=2; api cudaDeviceSynchronize 1..80 id=3`))
+	r, err := run(t, p, steps(t, `api launch 0..0 id=1; kernel long 0..80 id=1; api launch 0..0 id=2; kernel short 0..70 id=2 stream=2; api cudaDeviceSynchronize 1..80 id=3`))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -163,7 +163,7 @@ func TestRandomTracesNeverGetSlower(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	records := steps(t, 100, "range step 0..90; api launch 0..0 id=1; kernel k 0..80 id=1")
+	records := steps(t, "range step 0..90; api launch 0..0 id=1; kernel k 0..80 id=1")
 	unknown, small := newPredictor(), newPredictor()
 	unknown.Range, small.Memory = "stop", 10*EventBytes
 	for p, want := range map[*Predictor]string{unknown: `no range "stop"; its longest ranges are: "step"`, small: "raise --memory"} {
@@ -181,7 +181,7 @@ func TestDefaultProgressPoint(t *testing.T) {
 		work + "range iteration 0..5":                 "iteration",
 		work + "range outer 0..30; range inner 5..20": "outer",
 	} {
-		if got := predict(t, steps(t, 100, step)).Curves[0].ProgressPoint; got != want {
+		if got := predict(t, steps(t, step)).Curves[0].ProgressPoint; got != want {
 			t.Errorf("%s: got %s, want %s", step, got, want)
 		}
 	}
