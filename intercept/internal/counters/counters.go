@@ -107,6 +107,9 @@ func read(ctx context.Context, f *input.File, w *emit.Writer, budget int) error 
 	if r.header == nil {
 		return errors.New("found no header of pmc_perf.csv or of ncu --csv")
 	}
+	if r.header.unclear != nil {
+		return r.header.unclear
+	}
 	if !r.header.ncu && !f.IsPipe() {
 		r.system = readSystem(ctx, f.Name)
 	}

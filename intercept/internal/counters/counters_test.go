@@ -86,9 +86,23 @@ func TestRead(t *testing.T) {
 	}
 }
 
+func TestUnclearFilesSayWhy(t *testing.T) {
+	for in, want := range map[string]string{
+		strings.ReplaceAll(pmc, "\n", "\r"):   "carriage return alone",
+		strings.ReplaceAll(raw, "\n", "\r"):   "carriage return alone",
+		strings.Replace(raw, "1.5", "1,5", 1): `decimals in "1,5" but thousands in "1,004.10"`,
+	} {
+		f := readertest.File(t, "in.csv", in)
+		_, err := readertest.Read(t.Context(), func(w *emit.Writer) error { return Read(t.Context(), f, w) })
+		if !Is(f.Head) || err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", in, err, want)
+		}
+	}
+}
+
 func TestIsLeavesOthers(t *testing.T) {
 	for _, head := range []string{
-		"", strings.ReplaceAll(pmc, "\n", "\r"), "Dispatch_Id,Kernel_Name,Grid_Size,Counter_Name,Counter_Value\n1,k,1,SQ_WAVES,4\n",
+		"", "Dispatch_Id,Kernel_Name,Grid_Size,Counter_Name,Counter_Value\n1,k,1,SQ_WAVES,4\n",
 		"Kind,Agent_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n",
 	} {
 		if Is([]byte(head)) {
@@ -143,7 +157,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		if file := readertest.File(t, "in.csv", content); Is(file.Head) {
+		if file := readertest.File(t, "in.csv", content); Is(file.Head) && findHeader(file.Head).unclear == nil {
 			if whole, pieces := run(t, file, heldBytes).String(), run(t, file, 1).String(); whole != pieces {
 				t.Errorf("the budget matters:\n%s\n%s", whole, pieces)
 			}

@@ -26,10 +26,14 @@ type header struct {
 	separator    rune
 	ncu          bool
 	decimalComma bool
+	unclear      error // why the table cannot be read
 }
 
 // decimalComma matches a cell that is a number only where "1.234,5" is one.
 var decimalComma = regexp.MustCompile(`(?i)^-?((\d+|\d{1,3}(\.\d{3})+),(\d\d?|\d{4,}|\d+E[-+]\d+)|0,\d+|\d{1,3}(\.\d{3}){2,})$`)
+
+// decimalPoint matches a cell that is a number only where "1,234.5" is one.
+var decimalPoint = regexp.MustCompile(`^-?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})$`)
 
 func newCSV(r io.Reader, separator rune) *csv.Reader {
 	c := csv.NewReader(r)
@@ -41,37 +45,60 @@ func newCSV(r io.Reader, separator rune) *csv.Reader {
 func findHeader(head []byte) *header {
 	offset := 0
 	for line := range bytes.Lines(head) {
-		// With bare carriage returns the whole file would pass for a header.
-		if bytes.Contains(bytes.ToLower(line), []byte("kernel")) && !bytes.ContainsRune(bytes.TrimSpace(line), '\r') {
-			for _, separator := range ",;\t|" {
-				c := newCSV(bytes.NewReader(line), separator)
-				c.LazyQuotes = true
-				names, _ := c.Read()
-				if ncu := isNCU(names); ncu || isPMC(names) {
-					return &header{int64(offset), separator, ncu, usesDecimalComma(head[offset:], separator)}
-				}
+		text := bytes.TrimRight(line, "\r\n")
+		for part := range bytes.SplitSeq(text, []byte("\r")) {
+			h := parseHeader(part)
+			if h == nil {
+				continue
 			}
+			if h.offset = int64(offset); len(part) < len(text) {
+				h.unclear = errors.New("its lines end in a carriage return alone; save it with LF or CRLF")
+			} else {
+				h.decimalComma, h.unclear = usesDecimalComma(head[offset:], h.separator)
+			}
+			return h
 		}
 		offset += len(line)
 	}
 	return nil
 }
 
-func usesDecimalComma(rows []byte, separator rune) bool {
+func parseHeader(line []byte) *header {
+	if !bytes.Contains(bytes.ToLower(line), []byte("kernel")) {
+		return nil
+	}
+	for _, separator := range ",;\t|" {
+		c := newCSV(bytes.NewReader(line), separator)
+		c.LazyQuotes = true
+		names, _ := c.Read()
+		if ncu := isNCU(names); ncu || isPMC(names) {
+			return &header{separator: separator, ncu: ncu}
+		}
+	}
+	return nil
+}
+
+func usesDecimalComma(rows []byte, separator rune) (bool, error) {
 	c := newCSV(bytes.NewReader(rows), separator)
 	names, _ := c.Read()
 	host := column(names, "Host Name") // an IP address can look like such a number
-	for {
+	var comma, point string
+	for comma == "" || point == "" {
 		cells, err := c.Read()
 		if errors.Is(err, io.EOF) {
-			return false
+			return comma != "", nil
 		}
 		for i, cell := range cells {
-			if i != host && strings.ContainsAny(cell, ",.") && decimalComma.MatchString(cell) {
-				return true
+			switch {
+			case i == host || !strings.ContainsAny(cell, ",."):
+			case decimalComma.MatchString(cell):
+				comma = cell
+			case decimalPoint.MatchString(cell):
+				point = cell
 			}
 		}
 	}
+	return false, fmt.Errorf("a comma marks decimals in %q but thousands in %q; use the file as the profiler wrote it", comma, point)
 }
 
 // column returns the index of the first of the wanted columns there is, or -1.
