@@ -56,7 +56,6 @@ func Is(db *sqlite.DB) bool {
 }
 
 type reader struct {
-	ctx     context.Context
 	db      *sqlite.DB
 	file    *input.File
 	w       *emit.Writer
@@ -67,15 +66,15 @@ type reader struct {
 	threads   map[globalID]*event.Track
 	gpuTracks map[gpuTrackKey]*event.Track
 
-	rows, totalRows int64
-	latest          event.Time       // of all that was read so far
-	leftOut         map[string]int64 // rows, by table
+	progress *sqlite.Progress
+	latest   event.Time       // of all that was read so far
+	leftOut  map[string]int64 // rows, by table
 }
 
 // Read writes the events of db, which was opened from f.
 func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) error {
 	r := &reader{
-		ctx: ctx, db: db, file: f, w: w, strings: newStringCache(db), namer: nvidia.Namer{Interner: w},
+		db: db, file: f, w: w, progress: sqlite.NewProgress(ctx, f), strings: newStringCache(db), namer: nvidia.Namer{Interner: w},
 		processes: map[processKey]*event.Process{},
 		threads:   map[globalID]*event.Track{},
 		gpuTracks: map[gpuTrackKey]*event.Track{},
@@ -104,18 +103,9 @@ func (r *reader) countRows() error {
 		if err != nil {
 			return err
 		}
-		r.totalRows += n
+		r.progress.Total += n
 	}
 	return nil
-}
-
-// advance counts a row towards the progress.
-func (r *reader) advance() error {
-	if r.rows++; r.rows%4096 != 0 {
-		return nil
-	}
-	r.file.SetDone(min(1, float64(r.rows)/float64(r.totalRows)))
-	return context.Cause(r.ctx)
 }
 
 // A scan is a query of a table of events.
@@ -157,7 +147,7 @@ func (r *reader) emit(e *event.Event) error {
 	if err := r.w.Emit(e); err != nil {
 		return err
 	}
-	return r.advance()
+	return r.progress.Advance()
 }
 
 // name returns the string whose id is in a column of the current row.

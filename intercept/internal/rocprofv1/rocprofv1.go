@@ -40,7 +40,6 @@ func has(db *sqlite.DB, table, column string) bool {
 }
 
 type reader struct {
-	ctx     context.Context
 	db      *sqlite.DB
 	file    *input.File
 	w       *emit.Writer
@@ -52,12 +51,12 @@ type reader struct {
 	processes map[int64]*event.Process
 	traced    bool // whether OPS has kernels
 
-	rows, totalRows int64
+	progress *sqlite.Progress
 }
 
 // Read writes the events of db, which was opened from f.
 func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) error {
-	r := &reader{ctx: ctx, db: db, file: f, w: w, processes: map[int64]*event.Process{}}
+	r := &reader{db: db, file: f, w: w, progress: sqlite.NewProgress(ctx, f), processes: map[int64]*event.Process{}}
 	for _, step := range []func() error{r.survey, r.readCalls, r.readMarkers, r.readWork, r.readDispatches} {
 		if err := step(); err != nil {
 			return err
@@ -75,7 +74,7 @@ func (r *reader) survey() error {
 		}
 		is := func(name string) bool { return strings.EqualFold(name, table) }
 		if slices.ContainsFunc(tables, is) {
-			r.totalRows += n
+			r.progress.Total += n
 			r.lanes = r.lanes || !slices.ContainsFunc(dispatchTables, is) && !has(r.db, table, "__section")
 		} else if has(r.db, table, "BeginNs") {
 			r.w.Problem(emit.Unsupported, n, r.place(table))
@@ -117,11 +116,8 @@ func (r *reader) process(s *scan) *event.Process {
 func (r *reader) each(s *scan, fill func(e *event.Event, name []byte)) error {
 	e := new(event.Event)
 	return s.Each(func() error {
-		if r.rows++; r.rows%4096 == 0 {
-			r.file.SetDone(float64(r.rows) / float64(r.totalRows))
-			if err := context.Cause(r.ctx); err != nil {
-				return err
-			}
+		if err := r.progress.Advance(); err != nil {
+			return err
 		}
 		*e = event.Event{Start: event.Time(s.start.Int()), End: event.Time(s.end.Int())}
 		if e.Start == 0 || e.End == 0 {

@@ -37,7 +37,6 @@ var unknownProcess = event.Problem{
 func Is(db *sqlite.DB) bool { return db.Has(workTable) }
 
 type reader struct {
-	ctx     context.Context
 	db      *sqlite.DB
 	file    *input.File
 	w       *emit.Writer
@@ -47,13 +46,13 @@ type reader struct {
 	sessions  map[int64]*event.Process // nil for a session that several share
 	vendor    string
 
-	rows, totalRows int64
+	progress *sqlite.Progress
 }
 
 // Read writes the events of db, which was opened from f.
 func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) error {
 	r := &reader{
-		ctx: ctx, db: db, file: f, w: w, vendor: "AMD",
+		db: db, file: f, w: w, progress: sqlite.NewProgress(ctx, f), vendor: "AMD",
 		processes: map[int64]*event.Process{}, sessions: map[int64]*event.Process{},
 	}
 	for _, step := range []func() error{r.countRows, r.readCalls, r.readWork} {
@@ -72,7 +71,7 @@ func (r *reader) countRows() error {
 			return err
 		}
 		if table == callTable || table == workTable {
-			r.totalRows += n
+			r.progress.Total += n
 		} else {
 			r.w.Problem(emit.Unsupported, n, r.place(table))
 		}
@@ -94,11 +93,8 @@ func (r *reader) process(pid int64) *event.Process {
 func (r *reader) each(q *sqlite.Query, place string, fill func(*event.Event) bool) error {
 	start, end, e := q.Column("start"), q.Column("end"), new(event.Event)
 	return q.Each(func() error {
-		if r.rows++; r.rows%4096 == 0 {
-			r.file.SetDone(float64(r.rows) / float64(r.totalRows))
-			if err := context.Cause(r.ctx); err != nil {
-				return err
-			}
+		if err := r.progress.Advance(); err != nil {
+			return err
 		}
 		*e = event.Event{Start: event.Time(start.Int()), End: event.Time(end.Int())}
 		if e.Start == 0 || e.End == 0 {

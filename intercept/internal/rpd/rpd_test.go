@@ -1,43 +1,12 @@
 package rpd
 
 import (
-	"errors"
-	"strings"
 	"testing"
 
-	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/readertest"
-	"github.com/kernspan/kernspan/intercept/internal/sqlite"
-	"github.com/kernspan/kernspan/internal/tracetest"
 )
 
-func read(t *testing.T, path string) *readertest.Result {
-	t.Helper()
-	f := readertest.Look(t, path)
-	got, err := readertest.Read(t.Context(), func(w *emit.Writer) error {
-		db, err := sqlite.Open(t.Context(), f)
-		if err != nil {
-			return err
-		}
-		if !Is(db) {
-			return errors.Join(errors.New("not recognised"), db.Close())
-		}
-		return errors.Join(Read(t.Context(), db, f, w), db.Close())
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return got
-}
-
-func check(t *testing.T, script, want string) *readertest.Result {
-	t.Helper()
-	got := read(t, tracetest.SQLite(t, script))
-	if want = strings.TrimSpace(strings.ReplaceAll(want, "\t", "")); strings.TrimSpace(got.String()) != want {
-		t.Errorf("got\n%vwant\n%s", got, want)
-	}
-	return got
-}
+var check = readertest.Database{Is: Is, Read: Read}.Check
 
 const names = `
 	CREATE TABLE rocpd_string (id INTEGER PRIMARY KEY, string);
