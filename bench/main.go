@@ -47,14 +47,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: go run ./bench [-rounds N] TRACE.json[.xz]")
 		os.Exit(2)
 	}
-	dir, err := os.MkdirTemp("", "kernspan-bench-*")
-	if err == nil {
-		err = errors.Join(bench(dir, flag.Arg(0), *rounds), os.RemoveAll(dir))
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
+	measure.Main(func(dir string) error { return bench(dir, flag.Arg(0), *rounds) })
 }
 
 func bench(dir, input string, rounds int) error {

@@ -31,14 +31,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: go run ./bench/ranks [-ranks N]")
 		os.Exit(2)
 	}
-	dir, err := os.MkdirTemp("", "kernspan-bench-*")
-	if err == nil {
-		err = errors.Join(bench(dir, *ranks), os.RemoveAll(dir))
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
+	measure.Main(func(dir string) error { return bench(dir, *ranks) })
 }
 
 func bench(dir string, ranks int) error {

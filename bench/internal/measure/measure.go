@@ -4,13 +4,27 @@
 package measure
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
 )
+
+// Main runs a benchmark in a temporary folder, and exits with 1 if it fails.
+func Main(bench func(dir string) error) {
+	dir, err := os.MkdirTemp("", "kernspan-bench-*")
+	if err == nil {
+		err = errors.Join(bench(dir), os.RemoveAll(dir))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
 
 // A Sample is one run of a command.
 type Sample struct {
