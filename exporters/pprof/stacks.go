@@ -126,7 +126,7 @@ func (s *stacks) frameOf(e *event.Event) int {
 	}
 	switch e.Kind {
 	case event.Range:
-		i = s.number(frame{e.Kind, event.StepName(human.RangeName(e.Name))})
+		i = s.number(frame{e.Kind, human.RangeGroup(e.Name)})
 	case event.Python:
 		i = s.number(frame{e.Kind, address.ReplaceAllString(e.Name, "")})
 	default:

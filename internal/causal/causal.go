@@ -4,6 +4,7 @@ package causal
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -136,3 +137,6 @@ func (c Curve) At(speedupPct float64) (pct float64, exact, ok bool) {
 	part := (speedupPct - from.SpeedupPct) / (to.SpeedupPct - from.SpeedupPct)
 	return from.ProgramSpeedupPct + part*(to.ProgramSpeedupPct-from.ProgramSpeedupPct), false, true
 }
+
+// Round gives a percentage the four decimals of a Result, and never -0.
+func Round(pct float64) float64 { return math.Round(pct*1e4)/1e4 + 0 }

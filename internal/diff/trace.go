@@ -61,15 +61,13 @@ func (t *Trace) Export(ctx context.Context, _ *event.Trace, batches iter.Seq[*ev
 				total.add(work)
 			case e.Kind == event.Range && len(t.nested) < maxNames:
 				if outer := e.Enclosing(event.Range); outer != nil {
-					t.nested[nesting{rangeName(outer), rangeName(e)}] = true
+					t.nested[nesting{human.RangeGroup(outer.Name), human.RangeGroup(e.Name)}] = true
 				}
 			}
 		}
 	}
 	return context.Cause(ctx)
 }
-
-func rangeName(r *event.Event) string { return event.StepName(human.RangeName(r.Name)) }
 
 func appendChain(chain []byte, e *event.Event) []byte {
 	for n := range maxChain {

@@ -21,6 +21,10 @@ func RangeName(text string) string {
 	return cmp.Or(strings.Join(strings.Fields(strings.Trim(name, " \t,;:=|@()[]{}\"'")), " "), "request")
 }
 
+// RangeGroup returns the name under which the runs of a range are added up: its text
+// without traceparents or a step's number.
+func RangeGroup(text string) string { return event.StepName(RangeName(text)) }
+
 var stepWord = regexp.MustCompile(`(?i)step|iter`)
 
 // NamesStep reports whether a range is named like one turn of a program's main loop.

@@ -97,9 +97,10 @@ func (t *tally) rangeDone(p *process, r *event.Event) {
 		p.addAround(r, work)
 	}
 	name, lasts := human.RangeName(r.Name), int64(max(r.End, work.end)-r.Start)
-	sums := row(t.ranges, event.StepName(name))
+	group := event.StepName(name)
+	sums := row(t.ranges, group)
 	sums.durations.add(lasts)
-	if insideNamesake(r) {
+	if insideNamesake(r, group) {
 		return
 	}
 	sums.work.add(work)
@@ -119,13 +120,12 @@ func (t *tally) rangeDone(p *process, r *event.Event) {
 
 // insideNamesake reports whether a range around r goes into the same row, whose totals
 // then have r's time already. It looks only so far, as ranges that never end nest without limit.
-func insideNamesake(r *event.Event) bool {
-	name := event.StepName(human.RangeName(r.Name))
+func insideNamesake(r *event.Event, group string) bool {
 	for range 32 {
 		if r = r.Enclosing(event.Range); r == nil {
 			break
 		}
-		if event.StepName(human.RangeName(r.Name)) == name {
+		if human.RangeGroup(r.Name) == group {
 			return true
 		}
 	}

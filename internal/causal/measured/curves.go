@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/kernspan/kernspan/internal/causal"
@@ -64,7 +63,7 @@ func draw(s subject, groups map[int]*group, missing *gaps) (c causal.Curve, ok b
 			SpeedupPct:        float64(speedup),
 			ProgramSpeedupPct: 100 * (baseline - g.time/g.visits) / baseline,
 			Experiments:       g.experiments,
-			ErrorPct:          new(round(100 * g.costs.deviation() / baseline)),
+			ErrorPct:          new(causal.Round(100 * g.costs.deviation() / baseline)),
 		})
 	}
 	c.Areas = areas(c.Points)
@@ -72,9 +71,9 @@ func draw(s subject, groups map[int]*group, missing *gaps) (c causal.Curve, ok b
 		return p.ProgramSpeedupPct < lowestPct || p.ProgramSpeedupPct > highestPct
 	})
 	missing.outliers += int64(len(speedups) - len(c.Points))
-	c.Impact = round(causal.Impact(c.Points))
+	c.Impact = causal.Round(causal.Impact(c.Points))
 	for i := range c.Points {
-		c.Points[i].ProgramSpeedupPct = round(c.Points[i].ProgramSpeedupPct)
+		c.Points[i].ProgramSpeedupPct = causal.Round(c.Points[i].ProgramSpeedupPct)
 	}
 	return c, len(c.Points) > 1
 }
@@ -85,10 +84,8 @@ func areas(points []causal.Point) *causal.Areas {
 		from := points[i]
 		s.add((to.SpeedupPct - from.SpeedupPct) * (from.ProgramSpeedupPct + to.ProgramSpeedupPct) / 2)
 	}
-	return &causal.Areas{Sum: round(s.mean * s.n), Mean: round(s.mean), Deviation: round(s.deviation())}
+	return &causal.Areas{Sum: causal.Round(s.mean * s.n), Mean: causal.Round(s.mean), Deviation: causal.Round(s.deviation())}
 }
-
-func round(x float64) float64 { return math.Round(x*1e4)/1e4 + 0 } // never -0
 
 func (p *Profile) rankSamples() (samples []causal.Sample) {
 	for location, count := range p.samples {
@@ -102,7 +99,7 @@ func (p *Profile) rankSamples() (samples []causal.Sample) {
 		total += float64(s.Count)
 	}
 	for i, s := range samples {
-		samples[i].SharePct = round(100 * float64(s.Count) / total)
+		samples[i].SharePct = causal.Round(100 * float64(s.Count) / total)
 	}
 	return samples
 }

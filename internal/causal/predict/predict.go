@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"math"
 	"runtime"
 	"slices"
 
@@ -111,9 +110,9 @@ func (p *Predictor) Predict(ctx context.Context) (*causal.Result, error) {
 			for pct := 10.0; pct <= 100 && ctx.Err() == nil; pct += 10 {
 				// Nothing ends later in a replay: an interval grows only if its start gains more.
 				gain := max(100*(baseline-p.cost(s, 1-pct/100, times))/baseline, 0)
-				c.Points = append(c.Points, causal.Point{SpeedupPct: pct, ProgramSpeedupPct: round(gain)})
+				c.Points = append(c.Points, causal.Point{SpeedupPct: pct, ProgramSpeedupPct: causal.Round(gain)})
 			}
-			c.Impact = round(causal.Impact(c.Points))
+			c.Impact = causal.Round(causal.Impact(c.Points))
 			r.Curves[i] = c
 			return context.Cause(ctx)
 		})
@@ -126,8 +125,6 @@ func (p *Predictor) Predict(ctx context.Context) (*causal.Result, error) {
 	r.Notes = p.notes(r.Replay, unlinked, all)
 	return r, nil
 }
-
-func round(x float64) float64 { return math.Round(x*1e4)/1e4 + 0 } // never -0
 
 func (p *Predictor) notes(replay *causal.Replay, unlinked, all int) []string {
 	notes := []string{

@@ -125,7 +125,7 @@ func (p *process) add(e *event.Event, n *names) {
 		delete(p.rangeOf, e.Parent.ID)
 	case e.Kind == event.Range:
 		p.rangeOf[e.ID] = int32(len(p.ranges))
-		p.ranges = append(p.ranges, span{e.Start, e.End, n.id(event.StepName(human.RangeName(e.Name))), p.thread(e), p.within(e), e.IsProfilerStep()})
+		p.ranges = append(p.ranges, span{e.Start, e.End, n.id(human.RangeGroup(e.Name)), p.thread(e), p.within(e), e.IsProfilerStep()})
 	case e.Kind == event.Op && strings.HasPrefix(e.Name, "autograd::"):
 		p.threads[p.thread(e)].helper = true
 	case e.Kind == event.Call && (e.Fanout > 0 || e.Parent == nil || e.Parent.Kind != event.Call):
