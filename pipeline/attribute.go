@@ -9,15 +9,19 @@ import (
 )
 
 // attribute gives every event from in its id and its parents, sends what the
-// filter keeps to all of outs, and closes them when in is closed.
-func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace *event.Trace, filter *Filter) error {
+// filter keeps to all of outs, and closes them when in is closed. The detailed
+// processes have events inside their kernels.
+func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace *event.Trace, filter *Filter, detailed map[*event.Process]bool) error {
 	attributors := map[*event.Process]*attributor{}
 	for b := range receive(ctx, in) {
 		a := attributors[b.Process]
 		if a == nil {
 			a = newAttributor(problemsOf(b.Process, &trace.Problems))
+			if detailed[b.Process] {
+				a.kernels = new(dispatches)
+			}
 			if attributors[b.Process] = a; *filter != (Filter{}) {
-				a.sieve = newSieve(filter, trace.Start)
+				a.sieve = newSieve(filter, trace.Start, detailed[b.Process])
 			}
 		}
 		out := newBatch(b.Process)
@@ -66,7 +70,8 @@ type attributor struct {
 	helpers  helpers
 	ledger   ledger
 	running  map[*event.Device]*running
-	sieve    *sieve // nil if all is kept
+	kernels  *dispatches // nil if nothing is known of what happens inside them
+	sieve    *sieve      // nil if all is kept
 }
 
 // A scope is the lasting copy of an event that others have as their parent.
@@ -112,12 +117,20 @@ func newAttributor(problems *event.Problems) *attributor {
 
 func (a *attributor) add(e *event.Event) {
 	a.advance(e.Start)
+	if e.Kind.InKernel() {
+		e.Parent = a.kernels.find(e.Correlation)
+		a.deliver(e)
+		return
+	}
 	if e.Kind == event.Memory {
 		a.ledger.add(e)
 	}
 	if e.Track.Device != nil {
 		a.watch(e)
 		a.addGPU(e)
+		if e.Kind == event.Kernel && a.kernels != nil {
+			a.kernels.add(e)
+		}
 		return
 	}
 	t := a.threads[e.Track]

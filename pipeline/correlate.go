@@ -5,7 +5,7 @@ import "github.com/kernspan/kernspan/pipeline/event"
 // joinable reports whether e takes part in the join by correlation id.
 func joinable(e *event.Event) bool {
 	if e.Track.Device != nil {
-		return true
+		return !e.Kind.InKernel()
 	}
 	return e.Correlation != 0 && (e.Kind == event.Call || e.Kind == event.Range)
 }

@@ -20,7 +20,7 @@ type Filter struct {
 	// Range selects the ranges that it matches, with all that is under them.
 	Range *regexp.Regexp
 
-	// Kernel selects the kernels that it matches.
+	// Kernel selects the kernels that it matches, with what happened inside them.
 	Kernel *regexp.Regexp
 }
 
@@ -40,8 +40,11 @@ func (f *Filter) selector(origin event.Time) *selector {
 }
 
 func (s *selector) selects(e *event.Event) bool {
-	inTime := e.Start < s.to && (e.End > s.from || e.Start == s.from)
-	return inTime && (s.kernel.pattern == nil || e.Kind == event.Kernel && s.kernel.matches(e.Name))
+	return s.inTime(e) && (s.kernel.pattern == nil || e.Kind == event.Kernel && s.kernel.matches(e.Name))
+}
+
+func (s *selector) inTime(e *event.Event) bool {
+	return e.Start < s.to && (e.End > s.from || e.Start == s.from)
 }
 
 // A matcher remembers a pattern's verdicts, as names are long and few.
@@ -71,12 +74,17 @@ type sieve struct {
 	ranges  matcher
 	inRange map[event.ID]bool // open ranges that match or lie in one that does
 	passed  map[event.ID]bool // spans that may still get children
+	kernels map[event.ID]bool // those kept, if the process has events inside them
 	expiry  minheap.Heap[event.ID]
 	out     []event.Event
 }
 
-func newSieve(f *Filter, origin event.Time) *sieve {
-	return &sieve{selector: f.selector(origin), ranges: matcher{pattern: f.Range}, inRange: map[event.ID]bool{}, passed: map[event.ID]bool{}}
+func newSieve(f *Filter, origin event.Time, detailed bool) *sieve {
+	s := &sieve{selector: f.selector(origin), ranges: matcher{pattern: f.Range}, inRange: map[event.ID]bool{}, passed: map[event.ID]bool{}}
+	if detailed {
+		s.kernels = map[event.ID]bool{}
+	}
+	return s
 }
 
 // sift returns the events to keep, in an array that it trades for that of events.
@@ -103,11 +111,17 @@ func (s *sieve) add(e *event.Event) {
 		delete(s.passed, id)
 	}
 	switch {
+	case e.Kind.InKernel() && e.Parent != nil:
+		if s.kernels[e.Parent.ID] && s.inTime(e) {
+			s.out = append(s.out, *e)
+		}
 	case !s.underRange(e):
 	case e.Track.Device == nil && (e.Joined > 0 || s.selects(e)):
 		s.pass(e)
 	case e.Track.Device != nil && s.selects(e):
-		s.out = append(s.out, *e)
+		if s.out = append(s.out, *e); s.kernels != nil {
+			s.kernels[e.ID] = true
+		}
 	}
 }
 

@@ -27,7 +27,7 @@ func runLive(ctx context.Context, cfg *Config) (*event.Trace, error) {
 	})
 	live := liveOrder{problems: &trace.Problems, out: ordered, windows: map[*event.Process]*window{}}
 	g.Go(func() error { return live.run(ctx, read) })
-	deliver(ctx, g, ordered, trace, cfg)
+	deliver(ctx, g, ordered, trace, cfg, nil)
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}

@@ -31,6 +31,7 @@ type order struct {
 	total     int64
 	unlinked  int64
 
+	detailed     map[*event.Process]bool // those with events inside their kernels
 	kernelNames  map[string]bool
 	counterBytes int64
 	passes       []*pass
@@ -41,6 +42,7 @@ type held struct {
 	process                *event.Process
 	start, end             event.Time // on the source's clock
 	events, calls, kernels int64
+	inside                 int64  // the events inside kernels
 	digest                 uint64 // a sum, so that order does not matter
 
 	counters []*event.Event
@@ -50,7 +52,10 @@ type held struct {
 }
 
 func newOrder(budget int64, tempDir string, problems *event.Problems) *order {
-	return &order{problems: problems, budget: budget, spill: spill{dir: tempDir}, byProcess: map[*event.Process]*held{}, kernelNames: map[string]bool{}}
+	return &order{
+		problems: problems, budget: budget, spill: spill{dir: tempDir},
+		byProcess: map[*event.Process]*held{}, detailed: map[*event.Process]bool{}, kernelNames: map[string]bool{},
+	}
 }
 
 func (o *order) close() { o.spill.close() }
@@ -99,6 +104,10 @@ func (o *order) tally(h *held, e *event.Event) {
 	case e.Kind == event.Kernel:
 		if h.kernels++; !o.kernelNames[e.Name] {
 			o.kernelNames[strings.Clone(e.Name)] = true
+		}
+	case e.Kind.InKernel():
+		if h.inside++; h.inside == 1 {
+			o.detailed[h.process] = true
 		}
 	case e.Flags&event.Open != 0:
 		e.End = maxTime // until the process's end is known

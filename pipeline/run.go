@@ -93,7 +93,7 @@ func Run(ctx context.Context, cfg Config) (*event.Trace, error) {
 	g, ctx := errgroup.WithContext(ctx)
 	ordered := make(chan *batch, queueBatches)
 	g.Go(func() error { return order.run(ctx, ordered, &cfg, trace.Start) })
-	deliver(ctx, g, ordered, trace, &cfg)
+	deliver(ctx, g, ordered, trace, &cfg, order.detailed)
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
@@ -102,13 +102,13 @@ func Run(ctx context.Context, cfg Config) (*event.Trace, error) {
 
 // deliver starts the stages that follow order. A stage that fails leaves its
 // channel open, so that nothing downstream takes that for the end of the trace.
-func deliver(ctx context.Context, g *errgroup.Group, ordered <-chan *batch, trace *event.Trace, cfg *Config) {
+func deliver(ctx context.Context, g *errgroup.Group, ordered <-chan *batch, trace *event.Trace, cfg *Config, detailed map[*event.Process]bool) {
 	outs := make([]chan *batch, len(cfg.Exporters))
 	for i, exporter := range cfg.Exporters {
 		outs[i] = make(chan *batch, queueBatches)
 		g.Go(func() error { return export(ctx, exporter, trace, outs[i]) })
 	}
-	g.Go(func() error { return attribute(ctx, ordered, outs, trace, &cfg.Filter) })
+	g.Go(func() error { return attribute(ctx, ordered, outs, trace, &cfg.Filter, detailed) })
 }
 
 // collect passes everything from the sources to order.

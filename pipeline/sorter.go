@@ -30,13 +30,16 @@ func byID(e *event.Event) item {
 }
 
 // byTime sorts e at the time due. Within one nanosecond, pairings come before
-// their operators, a longer span before those that it encloses, and GPU work
-// after its call.
+// their operators, a longer span before those that it encloses, GPU work after
+// its call, and last what happens inside it.
 func byTime(e *event.Event, due event.Time) item {
 	it := item{int64(due), int64(e.Start - e.End), e}
-	if e.Kind == event.Pairing {
+	switch {
+	case e.Kind == event.Pairing:
 		it.minor = math.MinInt64
-	} else if e.Track.Device != nil {
+	case e.Kind.InKernel():
+		it.minor = 2
+	case e.Track.Device != nil:
 		it.minor = 1
 	}
 	return it

@@ -69,6 +69,7 @@ func newAssembler(config *Config, processes int, p *event.Process, s seed, enc *
 func (a *assembler) add(e *event.Event) {
 	a.advance(e.Start)
 	switch {
+	case e.Kind.InKernel(): // its kernel has a summary
 	case e.Kind == event.RangeDone:
 		a.rangeDone(e.Parent)
 	case e.Kind == event.CallDone:

@@ -35,6 +35,23 @@ const (
 	ArgDelays = "delays"
 )
 
+// The arguments of what happens inside a kernel.
+const (
+	ArgCycle       = "cycle"        // integer, the start on its shader engine's own clock
+	ArgCycles      = "cycles"       // integer, the duration
+	ArgValue       = "value"        // integer, of a Level or ShaderData
+	ArgSource      = "source"       // text, as in [Code.Source]
+	ArgCategory    = "category"     // text, as in [Code.Category]
+	ArgCodeObject  = "code object"  // integer
+	ArgOffset      = "offset"       // integer, of the instruction in its code object
+	ArgStallReason = "stall reason" // text, why a sampled wave did not issue; absent if it did, or if that is unknown
+
+	// ArgAccess numbers a memory instruction that a later one waited for, within its
+	// process. ArgAwaits, on that wait, is text: such numbers with spaces between.
+	ArgAccess = "access"
+	ArgAwaits = "awaits"
+)
+
 // The pools of memory.
 const (
 	PoolDevice    = "device"

@@ -138,6 +138,16 @@ const (
 	Migration                 // pages that the driver moved on demand
 	Sync                      // a wait for a stream, an event or a device
 
+	// What happened inside a kernel. Correlation is the kernel's ArgDispatch, and
+	// Parent the kernel, where the trace has it. All but a Sample have an ArgCycle.
+
+	Wave        // a traced wave, from launch to retirement
+	WaveState   // a stretch of a wave's life: "idle", "exec", "wait" or "stall"
+	Instruction // one execution of an instruction, which is its name
+	ShaderData  // a value that a wave wrote into its trace
+	Level       // a counter's ArgValue from this instant on
+	Sample      // where a PC sample found a wave; the instruction is its name
+
 	// Pairing goes from a source to the pipeline only. It gives its Correlation
 	// and its Forward or Backward flag to the operator that starts at the same
 	// time on the same thread.
@@ -172,6 +182,7 @@ var kindWords = [...]string{
 	Range: "range", Python: "python", Op: "op", Call: "api", Mark: "mark",
 	Memory: "memory", Overhead: "overhead", Graph: "graph", Kernel: "kernel",
 	Copy: "copy", Memset: "memset", Migration: "migration", Sync: "sync",
+	Wave: "wave", WaveState: "wave_state", Instruction: "instruction", ShaderData: "shader_data", Level: "level", Sample: "pc_sample",
 	Pairing: "pairing", Counters: "counters", Label: "label", RangeEnd: "range_end", CallDone: "call_done", RangeDone: "range_done",
 }
 
@@ -185,6 +196,9 @@ func (k Kind) String() string {
 
 // IsWork reports whether k is GPU work that a host call launches.
 func (k Kind) IsWork() bool { return Graph <= k && k <= Memset }
+
+// InKernel reports whether k is something that happens inside a kernel.
+func (k Kind) InKernel() bool { return Wave <= k && k <= Sample }
 
 // Flags are the yes-or-no facts about an event.
 type Flags uint8

@@ -37,6 +37,9 @@ type Process struct {
 	// wall clock.
 	Saved time.Time
 
+	// ThreadTraces are by the ArgDispatch of their kernels.
+	ThreadTraces map[int64]*ThreadTrace
+
 	// The pipeline sets the next three. Start and End bound the process's events,
 	// Epoch included. Digest is a hash of their times, which tells runs apart.
 	Start, End Time
@@ -77,11 +80,13 @@ const (
 	Transfers                       // copies that name no stream
 	Migrations                      // the driver's paging
 	Waits                           // syncs that name no stream
+	Samples                         // PC samples
+	Hardware                        // a part of the GPU; see [Device.Part]
 )
 
 var trackWords = [...]string{
 	Thread: "thread", Profiler: "profiler", Stream: "stream", Queue: "queue",
-	Transfers: "copies", Migrations: "migrations", Waits: "waits",
+	Transfers: "copies", Migrations: "migrations", Waits: "waits", Samples: "PC samples",
 }
 
 type trackKey struct {
@@ -128,6 +133,9 @@ func (p *Process) track(key trackKey) *Track {
 
 // String returns t's kind and number, such as "stream 7".
 func (t *Track) String() string {
+	if t.Kind == Hardware {
+		return t.partName()
+	}
 	if t.Kind == Thread || t.Kind == Stream || t.Kind == Queue {
 		return trackWords[t.Kind] + " " + strconv.FormatInt(t.ID, 10)
 	}

@@ -11,7 +11,7 @@ import (
 // kinds holds the categories of records. Slices in others are derived.
 var kinds = func() map[string]event.Kind {
 	kinds := map[string]event.Kind{}
-	for kind := event.Range; kind <= event.Sync; kind++ {
+	for kind := event.Range; kind <= event.Sample; kind++ {
 		kinds[kind.String()] = kind
 	}
 	return kinds

@@ -154,7 +154,7 @@ func (d *decoder) rarePacket(s *sequence, message []byte) error {
 		track = p.Thread(of.GetId())
 	case kind == event.Profiler:
 		track = p.Profiler()
-	case kind >= event.Stream && kind <= event.Waits:
+	case kind >= event.Stream && kind <= event.Hardware:
 		track = p.Device(int(of.GetGpu())).Track(kind, of.GetId())
 	default:
 		return errBroken

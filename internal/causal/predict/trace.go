@@ -130,7 +130,7 @@ func (p *process) add(e *event.Event, n *names) {
 		p.threads[p.thread(e)].helper = true
 	case e.Kind == event.Call && (e.Fanout > 0 || e.Parent == nil || e.Parent.Kind != event.Call):
 		p.addCall(e, n.roles[n.id(e.Name)])
-	case e.Track.Device != nil:
+	case e.Track.Device != nil && !e.Kind.InKernel():
 		p.addGPU(e, n)
 	}
 }
