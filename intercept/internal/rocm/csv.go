@@ -38,6 +38,7 @@ func ReadCSV(ctx context.Context, files []*input.File, w *emit.Writer) error {
 		if set.newest == nil || f.Modified.After(set.newest.Modified) {
 			set.newest = f.File
 		}
+		set.sampled = set.sampled || f.content == sampleRows
 	}
 	for _, f := range sorted {
 		if err := set.read(ctx, f); err != nil && len(files) > 1 {
@@ -58,6 +59,7 @@ type csvFile struct {
 type csvSet struct {
 	*sink
 	newest   *input.File
+	sampled  bool                // it has PC samples
 	sessions map[string]*session // by the Guid column, which only rocpd's exports have
 
 	counterTable counterTable
@@ -118,7 +120,8 @@ func (s *csvSet) add(row *rows) (unsupported string) {
 		s.addCounter(row)
 		return ""
 	case sampleRows:
-		return "PC samples"
+		s.addPCSample(row)
+		return ""
 	case otherRows:
 		return cmp.Or(s.Intern(row.cell(colKind)), "records of no kind")
 	}
@@ -219,7 +222,9 @@ func (s *csvSet) newProcess(ses *session, pid int64) *process {
 		ses.machine = machineOf(ses.nodes)
 	}
 	p := newProcess(s.newest, ses.machine)
-	p.PID = pid
+	if p.PID = pid; s.sampled {
+		p.placement.expectSamples()
+	}
 	return p
 }
 

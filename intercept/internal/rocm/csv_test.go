@@ -81,8 +81,7 @@ var csvTests = []struct{ name, in, want string }{
 	{"host memory without agents", memoryHeader + "ALLOCATE,Agent 0,8,,1,2" + next + kernelsHeader + "Agent 3,1,k,2,3", `
 		memory "Allocate" 1..2 gpu3/copies bytes=8 pool=host
 		kernel "k" 2..3 gpu3/queue 0 shared memory=0 scratch size=0`},
-	{"left out", statsFile + next + callsHeader + "KFD_PAGE_FAULT,f,1,1,0,1,2" + next +
-		"Sample_Timestamp,Dispatch_Id,Instruction\n1,1,\"v_mov v0, v1\"", `problem unsupported_records=2`},
+	{"left out", statsFile + next + callsHeader + "KFD_PAGE_FAULT,f,1,1,0,1,2", `problem unsupported_records=1`},
 	{"any domain", callsHeader + "ROCSHMEM_API,rocshmem_putmem,1,2,3,4,5\nNOVEL,f,1,2,4,5,6" + next +
 		"Domain,Operation,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\nOMPT,omp_target_emi,1,2,5,6,7", `
 		api "rocshmem_putmem" 4..5 thread 2 id=3
@@ -173,6 +172,7 @@ func FuzzCSV(f *testing.F) {
 	for _, tt := range csvTests {
 		f.Add(tt.in)
 	}
+	f.Add(sampledCSV)
 	f.Fuzz(func(t *testing.T, set string) { checkSound(t, readCSV(t, set)) })
 }
 

@@ -54,6 +54,11 @@ const (
 	colCounter
 	colCounterValue
 	colSampleTime
+	colInstruction
+	colComment
+	colIssued
+	colInstructionType
+	colStallReason
 	colCalls
 	colTotal
 	colMinimum
@@ -79,6 +84,8 @@ var columnsByName = map[string]column{
 	"name": colName, "product_name": colProduct,
 	"grid_size": colGridX, "workgroup_size": colWorkgroupX, // of counters, the product of all three
 	"counter_name": colCounter, "counter_value": colCounterValue, "sample_timestamp": colSampleTime,
+	"instruction": colInstruction, "instruction_comment": colComment, "wave_issued_instruction": colIssued,
+	"instruction_type": colInstructionType, "stall_reason": colStallReason,
 	"calls": colCalls, "totaldurationns": colTotal, "minns": colMinimum,
 }
 

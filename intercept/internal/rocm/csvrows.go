@@ -51,7 +51,7 @@ func newRows(r io.Reader, h *header) *rows {
 	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
 	rs := &rows{
 		header: h, lines: lines, cells: make([][]byte, len(h.names)+1),
-		free: min(h.index[colFunction], h.index[colKernelName], len(h.names)-1),
+		free: min(h.index[colFunction], h.index[colKernelName], h.index[colComment], len(h.names)-1),
 	}
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		n, line, err := bufio.ScanLines(data, atEOF)
@@ -106,7 +106,7 @@ func (r *rows) next() bool {
 // its end. rocprofv3 ends every row with a line break, but an editor may drop the
 // last, so such a row is kept unless it may have lost digits of a measurement.
 func (r *rows) isWhole(line []byte) bool {
-	if !r.unended || r.content == sampleRows { // those are only counted
+	if !r.unended {
 		return true
 	}
 	last := len(r.names) - 1
@@ -118,6 +118,8 @@ func (r *rows) isWhole(line []byte) bool {
 		return false
 	case !quoted && (len(cell) == 0 && last != r.free && slices.Contains(r.index[:], last) || bytes.HasPrefix(cell, []byte(`"`))):
 		return false
+	case r.content == sampleRows:
+		return last != r.index[colSampleTime] && last != r.index[colDispatch]
 	case !startOK || !endOK:
 		// Cells of a shorter row, out of place; or a spreadsheet's, judged when read.
 		return isNumeric(r.cell(colStart)) && isNumeric(r.cell(colEnd)) && last != r.index[colStart] && last != r.index[colEnd]

@@ -157,6 +157,8 @@ type jsonProcess struct {
 	messages    textTable        // of markers, by correlation id
 	aliases     textTable        // of kernels, by external correlation id
 
+	instructions, comments [][]byte // of PC samples, by inst_index
+
 	pagings   []paging
 	postponed []string // the keys of records that wait for a second pass
 }
@@ -212,8 +214,11 @@ func (p *jsonProcess) readRecords(s *jsonscan.Stream, array string, wrap func(*r
 	class := classOf(array)
 	return s.Records(func() jsonscan.Parser {
 		out := newSink(p.out.Fork(), p.out.place+": "+array)
-		if class == pagingClass {
+		switch class {
+		case pagingClass:
 			return &pagingParser{sink: out, tables: p, kind: kfdArrays[array]}
+		case pcSampleClass:
+			return &pcSampleParser{sink: out, tables: p}
 		}
 		return wrap(&recordParser{sink: out, tables: p, kinds: p.kinds, array: array, class: class})
 	})

@@ -103,7 +103,7 @@ var jsonTests = []struct{ name, records, want string }{
 		api "hipMalloc" 1..2 thread 0
 		api "hipEventQuery" 1..2 thread 0
 		problem damaged_records=1`},
-	{"left out", `"pc_sample_host_trap":[{},{}], "kfd":[{}], "note":null, "hip_api":[{"start_timestamp":1}]`, `
+	{"left out", `"hip_graph":[{},{}], "kfd":[{}], "note":null, "hip_api":[{"start_timestamp":1}]`, `
 		problem damaged_records=1
 		problem unsupported_records=3`},
 }

@@ -21,6 +21,7 @@ const (
 	memoryClass
 	scratchClass
 	pagingClass
+	pcSampleClass
 	retirementClass
 	unreadClass
 )
@@ -42,6 +43,8 @@ func classOf(array string) class {
 		return scratchClass
 	case "page_migration":
 		return pagingClass
+	case "pc_sample_host_trap", "pc_sample_stochastic":
+		return pcSampleClass
 	case "retired_correlation_ids":
 		return retirementClass
 	}

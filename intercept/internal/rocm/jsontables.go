@@ -117,6 +117,14 @@ func (p *jsonProcess) readStrings(s *jsonscan.Stream) error {
 			return s.Array(func() error { return s.Value(p.kinds.readKind) })
 		case "marker_api":
 			return p.messages.read(s)
+		case "pc_sample_instructions":
+			err := readTexts(s, &p.instructions)
+			if len(p.instructions) > 0 {
+				p.placement.expectSamples()
+			}
+			return err
+		case "pc_sample_comments":
+			return readTexts(s, &p.comments)
 		case "correlation_id":
 			return field(s, "external", func() error { return p.aliases.read(s) })
 		}

@@ -78,6 +78,8 @@ type process struct {
 	// home is the GPU that shows records which name neither a GPU nor a thread.
 	home agent
 
+	placement placement
+
 	naming sync.Mutex // guards the fields of devices
 }
 

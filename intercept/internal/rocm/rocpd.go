@@ -21,10 +21,11 @@ var recordTables = map[string]func(*recording, *scan) error{
 	"kernel_dispatch": (*recording).readKernels,
 	"memory_copy":     (*recording).readCopies,
 	"memory_allocate": (*recording).readMemory,
+	pcSampleTable:     (*recording).readPCSamples,
 }
 
 // lookupTables are, with the info_ tables, those that only describe records.
-var lookupTables = []string{"metadata", "string", "event", "track", "timestamp", "call_stack", "line_info"}
+var lookupTables = []string{"metadata", "string", "event", "track", "timestamp", "call_stack", "line_info", "blob_event", "disassembly_data"}
 
 // IsRocpd reports whether db is a rocpd database. The files of rocmProfileData
 // have the same prefix on other tables, and are not.
@@ -93,6 +94,12 @@ func (rec *recording) read() error {
 	if err != nil {
 		return err
 	}
+	if i := slices.Index(tables, pcSampleTable); i >= 0 { // last, when their kernels' GPUs are known
+		tables = append(slices.Delete(tables, i, i+1), pcSampleTable)
+		for _, p := range rec.processes {
+			p.placement.expectSamples()
+		}
+	}
 	rec.strings = newStringTable(rec.db.Index(rec.table("string"), "id"))
 	for _, name := range tables {
 		if err = recordTables[name](rec, rec.newScan(name)); err != nil {
@@ -106,7 +113,7 @@ func (rec *recording) read() error {
 }
 
 // survey returns the tables that have records to read, and counts the records of
-// the others, such as PC samples, as unsupported.
+// the others as unsupported.
 func (rec *recording) survey() (tables []string, err error) {
 	for _, table := range rec.db.Tables() {
 		name := strings.TrimSuffix(strings.TrimPrefix(table, tablePrefix), rec.suffix)

@@ -118,6 +118,7 @@ func (s *sink) kernel(r *record) {
 func (s *sink) dispatch(r *record, kind event.Kind) event.Event {
 	e := r.event(kind, s.stream(r, r.agent, event.Queue, r.queue))
 	e.Name = s.kernelName(r.name)
+	r.process.placement.add(r.dispatch, r.agent)
 	if size := r.workgroup; size[0] > 0 {
 		s.Dims(event.ArgGrid, blocks(r.grid[0], size[0]), blocks(r.grid[1], size[1]), blocks(r.grid[2], size[2]))
 		s.Dims(event.ArgBlock, size[0], size[1], size[2])
