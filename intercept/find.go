@@ -11,16 +11,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kernspan/kernspan/intercept/internal/att"
 	"github.com/kernspan/kernspan/intercept/internal/input"
 	"github.com/kernspan/kernspan/intercept/internal/rocm"
 )
 
 // A finder sorts the files that the user names, or that folders hold, into runs.
 type finder struct {
-	seen    map[string]bool // absolute paths of the traces found, so that none counts twice
-	byStem  map[string]*run
-	runs    []*run
-	refused []string // files in folders that may be traces we cannot read
+	seen         map[string]bool // absolute paths of the traces found, so that none counts twice
+	byStem       map[string]*run
+	runs         []*run
+	threadTraces []*att.Capture
+	refused      []string // files in folders that may be traces we cannot read
 }
 
 func (f *finder) input(ctx context.Context, name string) error {
@@ -35,6 +37,9 @@ func (f *finder) file(ctx context.Context, name string, named bool) error {
 	if err != nil || f.seen[path] {
 		return err
 	}
+	if att.IsPart(name) && f.threadTrace(ctx, filepath.Dir(name)) {
+		return nil
+	}
 	file, err := input.Look(ctx, name)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w", name, unreadable(err)))
@@ -46,9 +51,23 @@ func (f *finder) file(ctx context.Context, name string, named bool) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name, err)
 	}
-	f.seen[path] = true
-	f.add(&run{format, []*input.File{file}, named}, path)
+	if f.seen[path] = true; format == threadTotals {
+		f.threadTraces = append(f.threadTraces, att.Totals(file))
+	} else {
+		f.add(&run{format, []*input.File{file}, named}, path)
+	}
 	return nil
+}
+
+// threadTrace takes in the thread trace in dir, and reports whether there is one.
+func (f *finder) threadTrace(ctx context.Context, dir string) bool {
+	path, _ := filepath.Abs(dir) // that of a file in it was found
+	if !f.seen[path] {
+		if capture := att.Folder(ctx, dir); capture != nil {
+			f.seen[path], f.threadTraces = true, append(f.threadTraces, capture)
+		}
+	}
+	return f.seen[path]
 }
 
 // add takes in a run of one file, unless a better file of that run is known.
@@ -80,7 +99,7 @@ func unpackedName(name string) string {
 
 func (f *finder) folder(ctx context.Context, dir string) error {
 	var found bool
-	before := len(f.runs)
+	before, tracedBefore := len(f.runs), len(f.threadTraces)
 	var refusal error
 	root := dir + string(filepath.Separator) // follows a link to a folder
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -99,7 +118,7 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 		return context.Cause(ctx)
 	})
 	// Beside other traces, one of ours is most likely what was made of them.
-	if others := slices.DeleteFunc(slices.Clone(f.runs[before:]), func(r *run) bool { return r.format == ownTrace }); holdsTrace(others) {
+	if others := slices.DeleteFunc(slices.Clone(f.runs[before:]), func(r *run) bool { return r.format == ownTrace }); holdsTrace(others) || len(f.threadTraces) > tracedBefore {
 		f.runs = append(f.runs[:before], others...)
 	}
 	if err != nil || found {
@@ -119,19 +138,25 @@ func mayBeTrace(path string, err error) bool {
 		_, err := os.Stat(report + ".sqlite")
 		return err != nil
 	}
+	if att.IsRaw(path) {
+		siblings, _ := os.ReadDir(filepath.Dir(path)) // it is being walked
+		return !slices.ContainsFunc(siblings, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), "ui_output_") })
+	}
 	if errors.Is(err, errEmpty) {
 		return slices.Contains([]string{".json", ".csv", ".db", ".sqlite"}, filepath.Ext(unpackedName(path)))
 	}
 	return !errors.Is(err, errUnknown) && !errors.Is(err, errLegacyJSON)
 }
 
-// files returns what was found, less the CSV sets that only describe a run.
+// files returns what was found, less the CSV files that only describe a run or
+// repeat a thread trace.
 func (f *finder) files() (*Files, error) {
 	runs := slices.DeleteFunc(slices.Clone(f.runs), func(r *run) bool {
 		return r.format == rocprofCSV && !slices.ContainsFunc(r.files, func(g *input.File) bool { return rocm.HasRecords(g.Head) })
 	})
-	if len(runs) == 0 && len(f.runs) > 0 {
+	traces := slices.DeleteFunc(slices.Clone(f.threadTraces), func(c *att.Capture) bool { return slices.ContainsFunc(f.threadTraces, c.Repeats) })
+	if len(runs)+len(traces) == 0 && len(f.runs) > 0 {
 		return nil, fmt.Errorf("%s: this is a summary with no records; name the *_trace.csv files, or their folder", f.runs[0].files[0].Name)
 	}
-	return &Files{runs: runs, skipped: f.refused}, nil
+	return &Files{runs: runs, threadTraces: traces, skipped: f.refused}, nil
 }

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"regexp"
 	"strings"
 
+	"github.com/kernspan/kernspan/intercept/internal/att"
 	"github.com/kernspan/kernspan/intercept/internal/counters"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
@@ -42,6 +44,9 @@ var (
 	spanLines  = &format{is: regexp.MustCompile(`^\s*\{\s*"resourceSpans"`).Match, read: refuseSpans}
 	rocprofCSV = &format{is: rocm.IsCSV, richness: 2} // read as a set
 
+	// threadTotals is what remains of a thread trace without its folder.
+	threadTotals = &format{is: func(head []byte) bool { return att.IsCode(head) || att.IsStatistics(head) }}
+
 	// formats are tried in this order.
 	formats = []*format{
 		ownTrace,
@@ -55,6 +60,7 @@ var (
 		{is: rocpftrace.Is, read: rocpftrace.Read, richness: 1},
 		{is: counters.Is, read: counters.Read},
 		rocprofCSV,
+		threadTotals,
 	}
 
 	databases = []struct {
@@ -74,6 +80,7 @@ var (
 	errEmpty         = errors.New("the file is empty; check that the profiler finished writing it")
 	errUnknown       = errors.New("this is no trace in a known format; " + known)
 	errOtherDatabase = errors.New("this SQLite database is no profiler's that we know; " + known)
+	errNoCode        = errors.New("this is part of a thread trace whose code.json is missing or broken; copy the whole ui_output_* folder")
 	errLegacyJSON    = errors.New("this JSON of rocprof v1 has no correlation ids; use the .db file beside it")
 )
 
@@ -89,6 +96,8 @@ func recognise(f *input.File) (*format, error) {
 		return nil, fmt.Errorf("only Nsight Systems can read its own reports; run `nsys export --type sqlite %s` and use the .sqlite file", human.Shell(f.Name))
 	case starts("version https://git-lfs."):
 		return nil, errors.New("this is a Git LFS pointer and not the trace itself; run `git lfs pull`")
+	case att.IsRaw(f.Name):
+		return nil, att.RawError(f.Name)
 	case starts("\xfd7zXZ"), starts("BZh"), starts("PK\x03\x04"), len(f.Head) > 262 && string(f.Head[257:262]) == "ustar":
 		return nil, errors.New("this is an archive, or packed with something other than gzip or zstd; unpack it first")
 	}
@@ -96,6 +105,9 @@ func recognise(f *input.File) (*format, error) {
 		if format.is(f.Head) {
 			return format, nil
 		}
+	}
+	if att.IsPart(f.Name) && strings.HasPrefix(filepath.Base(filepath.Dir(f.Name)), "ui_output_") {
+		return nil, errNoCode
 	}
 	return nil, errUnknown
 }

@@ -12,6 +12,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/kernspan/kernspan/intercept/internal/att"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -24,9 +25,27 @@ var skippedFiles = event.Problem{
 
 // Files is a set of inputs that make one trace. It is a pipeline.Source.
 type Files struct {
-	runs    []*run
-	skipped []string
+	// Waves says which of a thread trace's events to read. Its totals are always read.
+	Waves WaveDetail
+
+	// ShaderMHz is the clock rate of thread traces that do not give theirs. The default
+	// is 2000.
+	ShaderMHz float64
+
+	runs         []*run
+	threadTraces []*att.Capture
+	skipped      []string
 }
+
+// WaveDetail is how much of a thread trace goes on the timeline.
+type WaveDetail int
+
+// The levels of detail, from most to least.
+const (
+	Instructions WaveDetail = iota // everything
+	States                         // waves, their states and counters
+	NoWaves
+)
 
 // A run is the files that are read together: one, or a set of CSV files.
 type run struct {
@@ -53,11 +72,13 @@ func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *eve
 	for _, name := range f.skipped {
 		problems.Add(skippedFiles, 1, name)
 	}
+	traced := att.NewSet(f.threadTraces)
 	for _, r := range f.runs {
-		if r.holdsExperiments() && !r.named && holdsTrace(f.runs) {
+		if r.holdsExperiments() && !r.named && f.holdsTrace() {
 			continue
 		}
 		w := emit.NewWriter(ctx, out, problems)
+		traced.Watch(w, r.files[0].Name)
 		switch err := r.read(ctx, w); {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
@@ -70,13 +91,15 @@ func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *eve
 			return err
 		}
 	}
-	return nil
+	return traced.Read(ctx, emit.NewWriter(ctx, out, problems), att.Options{Waves: f.Waves <= States, Instructions: f.Waves == Instructions, MHz: f.ShaderMHz})
 }
+
+func (f *Files) holdsTrace() bool { return len(f.threadTraces) > 0 || holdsTrace(f.runs) }
 
 // HoldsSpans reports whether the inputs are all OTLP/JSON lines. Those are finished
 // spans, which Read refuses and [Files.EachSpanFile] opens.
 func (f *Files) HoldsSpans() bool {
-	return len(f.runs) > 0 && !slices.ContainsFunc(f.runs, func(r *run) bool { return r.format != spanLines })
+	return len(f.runs) > 0 && len(f.threadTraces) == 0 && !slices.ContainsFunc(f.runs, func(r *run) bool { return r.format != spanLines })
 }
 
 // EachSpanFile calls read with the content of each file of OTLP/JSON lines, and
@@ -90,7 +113,7 @@ func (f *Files) EachSpanFile(ctx context.Context, read func(io.Reader) error) er
 // them in a folder with traces, and [Files.EachExperimentFile] opens them.
 func (f *Files) HoldsExperiments() (some, all bool) {
 	some = slices.ContainsFunc(f.runs, (*run).holdsExperiments)
-	return some, some && !holdsTrace(f.runs)
+	return some, some && !f.holdsTrace()
 }
 
 // EachExperimentFile calls read with the name and content of each file of
@@ -121,21 +144,27 @@ func (f *Files) each(ctx context.Context, wanted func(*run) bool, read func(stri
 // Names returns the names of the files that Read reads.
 func (f *Files) Names() []string {
 	var names []string
-	for _, r := range f.runs {
-		for _, file := range r.files {
-			names = append(names, file.Name)
-		}
+	for _, file := range f.files() {
+		names = append(names, file.Name)
 	}
 	return names
+}
+
+func (f *Files) files() (files []*input.File) {
+	for _, r := range f.runs {
+		files = append(files, r.files...)
+	}
+	for _, c := range f.threadTraces {
+		files = append(files, c.File())
+	}
+	return files
 }
 
 // Progress returns how many bytes on disk Read has got through, and how many
 // there are. The total leaves out pipes. It is safe to call during Read.
 func (f *Files) Progress() (done, total int64) {
-	for _, r := range f.runs {
-		for _, file := range r.files {
-			done, total = done+file.Done(), total+file.Size
-		}
+	for _, file := range f.files() {
+		done, total = done+file.Done(), total+file.Size
 	}
 	return done, total
 }

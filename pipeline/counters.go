@@ -113,7 +113,7 @@ func (o *order) newPass(h *held, own bool, names *nameIndex) *pass {
 		if name, ok := names.find(e.Name); ok {
 			p.byName[name] = append(p.byName[name], e)
 		} else if !strings.Contains(e.Name, "<") { // or it would join another instance of its template
-			p.byFunction[function(e.Name)] = append(p.byFunction[function(e.Name)], e)
+			p.byFunction[spelling.Function(e.Name)] = append(p.byFunction[spelling.Function(e.Name)], e)
 		}
 	}
 	return p
@@ -141,7 +141,7 @@ func (x *nameIndex) find(name string) (string, bool) {
 		}
 	}
 	if _, ok := x.found[name]; !ok { // the timeline may have only the function's name
-		x.found[name] = cmp.Or(x.loose[spelling.Key(name)], x.loose[function(name)])
+		x.found[name] = cmp.Or(x.loose[spelling.Key(name)], x.loose[spelling.Function(name)])
 	}
 	return x.found[name], x.found[name] != ""
 }
@@ -149,12 +149,6 @@ func (x *nameIndex) find(name string) (string, bool) {
 func dispatchID(e *event.Event) int64 {
 	id, _ := e.Extra.Get(event.ArgDispatch)
 	return id.Int
-}
-
-// function returns what tools agree on in a kernel's name.
-func function(name string) string {
-	name, _, _ = strings.Cut(human.KernelName(name), "<")
-	return strings.TrimSuffix(strings.TrimSuffix(name, " [clone .kd]"), ".kd")
 }
 
 // take returns the pass's record of a kernel, or nil. Kernels come in order of time.
@@ -169,7 +163,7 @@ func (p *pass) take(kernel *event.Event) *event.Event {
 	}
 	queues, key := p.byName, kernel.Name
 	if _, inFull := queues[key]; !inFull && len(p.byFunction) > 0 {
-		queues, key = p.byFunction, function(key)
+		queues, key = p.byFunction, spelling.Function(key)
 	}
 	queue := queues[key]
 	i := slices.IndexFunc(queue[:min(len(queue), lookahead)], func(e *event.Event) bool { return sameGrid(e, kernel) })

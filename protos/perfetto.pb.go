@@ -207,7 +207,7 @@ func (x *TrackEvent_Type) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use TrackEvent_Type.Descriptor instead.
 func (TrackEvent_Type) EnumDescriptor() ([]byte, []int) {
-	return file_perfetto_proto_rawDescGZIP(), []int{11, 0}
+	return file_perfetto_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // A file is one Trace, which is to say any number of packets end to end.
@@ -269,9 +269,10 @@ type TracePacket struct {
 	TracePacketDefaults *TracePacketDefaults `protobuf:"bytes,59,opt,name=trace_packet_defaults,json=tracePacketDefaults" json:"trace_packet_defaults,omitempty"`
 	TrackDescriptor     *TrackDescriptor     `protobuf:"bytes,60,opt,name=track_descriptor,json=trackDescriptor" json:"track_descriptor,omitempty"`
 	// The format's version, alone in a file's first packet.
-	KernspanVersion *uint32 `protobuf:"varint,9900,opt,name=kernspan_version,json=kernspanVersion" json:"kernspan_version,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	KernspanVersion     *uint32              `protobuf:"varint,9900,opt,name=kernspan_version,json=kernspanVersion" json:"kernspan_version,omitempty"`
+	KernspanThreadTrace *KernspanThreadTrace `protobuf:"bytes,9901,opt,name=kernspan_thread_trace,json=kernspanThreadTrace" json:"kernspan_thread_trace,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *TracePacket) Reset() {
@@ -379,6 +380,13 @@ func (x *TracePacket) GetKernspanVersion() uint32 {
 		return *x.KernspanVersion
 	}
 	return 0
+}
+
+func (x *TracePacket) GetKernspanThreadTrace() *KernspanThreadTrace {
+	if x != nil {
+		return x.KernspanThreadTrace
+	}
+	return nil
 }
 
 type TracePacketDefaults struct {
@@ -782,10 +790,65 @@ func (x *KernspanGpu) GetVendor() string {
 	return ""
 }
 
+// The totals of a kernel's thread trace, in the process of this sequence.
+type KernspanThreadTrace struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	DispatchId *int64                 `protobuf:"varint,1,opt,name=dispatch_id,json=dispatchId" json:"dispatch_id,omitempty"`
+	// An event.ThreadTrace.
+	Json          []byte `protobuf:"bytes,2,opt,name=json" json:"json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KernspanThreadTrace) Reset() {
+	*x = KernspanThreadTrace{}
+	mi := &file_perfetto_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KernspanThreadTrace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KernspanThreadTrace) ProtoMessage() {}
+
+func (x *KernspanThreadTrace) ProtoReflect() protoreflect.Message {
+	mi := &file_perfetto_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KernspanThreadTrace.ProtoReflect.Descriptor instead.
+func (*KernspanThreadTrace) Descriptor() ([]byte, []int) {
+	return file_perfetto_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *KernspanThreadTrace) GetDispatchId() int64 {
+	if x != nil && x.DispatchId != nil {
+		return *x.DispatchId
+	}
+	return 0
+}
+
+func (x *KernspanThreadTrace) GetJson() []byte {
+	if x != nil {
+		return x.Json
+	}
+	return nil
+}
+
 // Where this track's slices happened. Several tracks may be lanes of one.
 type KernspanTrack struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 1 thread, 2 profiler, 3 stream, 4 queue, 5 copies, 6 migrations, 7 waits.
+	// 1 thread, 2 profiler, 3 stream, 4 queue, 5 copies, 6 migrations, 7 waits,
+	// 8 PC samples, 9 a part of the GPU.
 	Kind          *uint32 `protobuf:"varint,1,opt,name=kind" json:"kind,omitempty"`
 	Id            *int64  `protobuf:"varint,2,opt,name=id" json:"id,omitempty"`
 	Name          *string `protobuf:"bytes,3,opt,name=name" json:"name,omitempty"`
@@ -796,7 +859,7 @@ type KernspanTrack struct {
 
 func (x *KernspanTrack) Reset() {
 	*x = KernspanTrack{}
-	mi := &file_perfetto_proto_msgTypes[8]
+	mi := &file_perfetto_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +871,7 @@ func (x *KernspanTrack) String() string {
 func (*KernspanTrack) ProtoMessage() {}
 
 func (x *KernspanTrack) ProtoReflect() protoreflect.Message {
-	mi := &file_perfetto_proto_msgTypes[8]
+	mi := &file_perfetto_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +884,7 @@ func (x *KernspanTrack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KernspanTrack.ProtoReflect.Descriptor instead.
 func (*KernspanTrack) Descriptor() ([]byte, []int) {
-	return file_perfetto_proto_rawDescGZIP(), []int{8}
+	return file_perfetto_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *KernspanTrack) GetKind() uint32 {
@@ -862,7 +925,7 @@ type ProcessDescriptor struct {
 
 func (x *ProcessDescriptor) Reset() {
 	*x = ProcessDescriptor{}
-	mi := &file_perfetto_proto_msgTypes[9]
+	mi := &file_perfetto_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +937,7 @@ func (x *ProcessDescriptor) String() string {
 func (*ProcessDescriptor) ProtoMessage() {}
 
 func (x *ProcessDescriptor) ProtoReflect() protoreflect.Message {
-	mi := &file_perfetto_proto_msgTypes[9]
+	mi := &file_perfetto_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +950,7 @@ func (x *ProcessDescriptor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessDescriptor.ProtoReflect.Descriptor instead.
 func (*ProcessDescriptor) Descriptor() ([]byte, []int) {
-	return file_perfetto_proto_rawDescGZIP(), []int{9}
+	return file_perfetto_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ProcessDescriptor) GetPid() int32 {
@@ -915,7 +978,7 @@ type ThreadDescriptor struct {
 
 func (x *ThreadDescriptor) Reset() {
 	*x = ThreadDescriptor{}
-	mi := &file_perfetto_proto_msgTypes[10]
+	mi := &file_perfetto_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +990,7 @@ func (x *ThreadDescriptor) String() string {
 func (*ThreadDescriptor) ProtoMessage() {}
 
 func (x *ThreadDescriptor) ProtoReflect() protoreflect.Message {
-	mi := &file_perfetto_proto_msgTypes[10]
+	mi := &file_perfetto_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1003,7 @@ func (x *ThreadDescriptor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThreadDescriptor.ProtoReflect.Descriptor instead.
 func (*ThreadDescriptor) Descriptor() ([]byte, []int) {
-	return file_perfetto_proto_rawDescGZIP(), []int{10}
+	return file_perfetto_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ThreadDescriptor) GetPid() int32 {
@@ -980,7 +1043,7 @@ type TrackEvent struct {
 
 func (x *TrackEvent) Reset() {
 	*x = TrackEvent{}
-	mi := &file_perfetto_proto_msgTypes[11]
+	mi := &file_perfetto_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1055,7 @@ func (x *TrackEvent) String() string {
 func (*TrackEvent) ProtoMessage() {}
 
 func (x *TrackEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_perfetto_proto_msgTypes[11]
+	mi := &file_perfetto_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1068,7 @@ func (x *TrackEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrackEvent.ProtoReflect.Descriptor instead.
 func (*TrackEvent) Descriptor() ([]byte, []int) {
-	return file_perfetto_proto_rawDescGZIP(), []int{11}
+	return file_perfetto_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TrackEvent) GetCategoryIids() []uint64 {
@@ -1077,7 +1140,7 @@ type DebugAnnotation struct {
 
 func (x *DebugAnnotation) Reset() {
 	*x = DebugAnnotation{}
-	mi := &file_perfetto_proto_msgTypes[12]
+	mi := &file_perfetto_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1152,7 @@ func (x *DebugAnnotation) String() string {
 func (*DebugAnnotation) ProtoMessage() {}
 
 func (x *DebugAnnotation) ProtoReflect() protoreflect.Message {
-	mi := &file_perfetto_proto_msgTypes[12]
+	mi := &file_perfetto_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1165,7 @@ func (x *DebugAnnotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DebugAnnotation.ProtoReflect.Descriptor instead.
 func (*DebugAnnotation) Descriptor() ([]byte, []int) {
-	return file_perfetto_proto_rawDescGZIP(), []int{12}
+	return file_perfetto_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DebugAnnotation) GetNameIid() uint64 {
@@ -1152,7 +1215,7 @@ type InternedData struct {
 
 func (x *InternedData) Reset() {
 	*x = InternedData{}
-	mi := &file_perfetto_proto_msgTypes[13]
+	mi := &file_perfetto_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1227,7 @@ func (x *InternedData) String() string {
 func (*InternedData) ProtoMessage() {}
 
 func (x *InternedData) ProtoReflect() protoreflect.Message {
-	mi := &file_perfetto_proto_msgTypes[13]
+	mi := &file_perfetto_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1177,7 +1240,7 @@ func (x *InternedData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InternedData.ProtoReflect.Descriptor instead.
 func (*InternedData) Descriptor() ([]byte, []int) {
-	return file_perfetto_proto_rawDescGZIP(), []int{13}
+	return file_perfetto_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InternedData) GetEventCategories() []*InternedString {
@@ -1219,7 +1282,7 @@ type InternedString struct {
 
 func (x *InternedString) Reset() {
 	*x = InternedString{}
-	mi := &file_perfetto_proto_msgTypes[14]
+	mi := &file_perfetto_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1294,7 @@ func (x *InternedString) String() string {
 func (*InternedString) ProtoMessage() {}
 
 func (x *InternedString) ProtoReflect() protoreflect.Message {
-	mi := &file_perfetto_proto_msgTypes[14]
+	mi := &file_perfetto_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1307,7 @@ func (x *InternedString) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InternedString.ProtoReflect.Descriptor instead.
 func (*InternedString) Descriptor() ([]byte, []int) {
-	return file_perfetto_proto_rawDescGZIP(), []int{14}
+	return file_perfetto_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InternedString) GetIid() uint64 {
@@ -1272,7 +1335,7 @@ type ClockSnapshot_Clock struct {
 
 func (x *ClockSnapshot_Clock) Reset() {
 	*x = ClockSnapshot_Clock{}
-	mi := &file_perfetto_proto_msgTypes[15]
+	mi := &file_perfetto_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1347,7 @@ func (x *ClockSnapshot_Clock) String() string {
 func (*ClockSnapshot_Clock) ProtoMessage() {}
 
 func (x *ClockSnapshot_Clock) ProtoReflect() protoreflect.Message {
-	mi := &file_perfetto_proto_msgTypes[15]
+	mi := &file_perfetto_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1390,7 @@ const file_perfetto_proto_rawDesc = "" +
 	"\n" +
 	"\x0eperfetto.proto\x12\x11kernspan.perfetto\"?\n" +
 	"\x05Trace\x126\n" +
-	"\x06packet\x18\x01 \x03(\v2\x1e.kernspan.perfetto.TracePacketR\x06packet\"\xfc\x05\n" +
+	"\x06packet\x18\x01 \x03(\v2\x1e.kernspan.perfetto.TracePacketR\x06packet\"\xd9\x06\n" +
 	"\vTracePacket\x12G\n" +
 	"\x0eclock_snapshot\x18\x06 \x01(\v2 .kernspan.perfetto.ClockSnapshotR\rclockSnapshot\x12\x1c\n" +
 	"\ttimestamp\x18\b \x01(\x04R\ttimestamp\x12;\n" +
@@ -1341,7 +1404,8 @@ const file_perfetto_proto_rawDesc = "" +
 	"\x12timestamp_clock_id\x18: \x01(\rR\x10timestampClockId\x12Z\n" +
 	"\x15trace_packet_defaults\x18; \x01(\v2&.kernspan.perfetto.TracePacketDefaultsR\x13tracePacketDefaults\x12M\n" +
 	"\x10track_descriptor\x18< \x01(\v2\".kernspan.perfetto.TrackDescriptorR\x0ftrackDescriptor\x12*\n" +
-	"\x10kernspan_version\x18\xacM \x01(\rR\x0fkernspanVersion\"h\n" +
+	"\x10kernspan_version\x18\xacM \x01(\rR\x0fkernspanVersion\x12[\n" +
+	"\x15kernspan_thread_trace\x18\xadM \x01(\v2&.kernspan.perfetto.KernspanThreadTraceR\x13kernspanThreadTrace\"h\n" +
 	"\rSequenceFlags\x12\x13\n" +
 	"\x0fSEQ_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dSEQ_INCREMENTAL_STATE_CLEARED\x10\x01\x12\x1f\n" +
@@ -1383,7 +1447,11 @@ const file_perfetto_proto_rawDesc = "" +
 	"\vKernspanGpu\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
-	"\x06vendor\x18\x03 \x01(\tR\x06vendor\"Y\n" +
+	"\x06vendor\x18\x03 \x01(\tR\x06vendor\"J\n" +
+	"\x13KernspanThreadTrace\x12\x1f\n" +
+	"\vdispatch_id\x18\x01 \x01(\x03R\n" +
+	"dispatchId\x12\x12\n" +
+	"\x04json\x18\x02 \x01(\fR\x04json\"Y\n" +
 	"\rKernspanTrack\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x03R\x02id\x12\x12\n" +
@@ -1444,7 +1512,7 @@ func file_perfetto_proto_rawDescGZIP() []byte {
 }
 
 var file_perfetto_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_perfetto_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_perfetto_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_perfetto_proto_goTypes = []any{
 	(TracePacket_SequenceFlags)(0),           // 0: kernspan.perfetto.TracePacket.SequenceFlags
 	(TrackDescriptor_ChildTracksOrdering)(0), // 1: kernspan.perfetto.TrackDescriptor.ChildTracksOrdering
@@ -1457,41 +1525,43 @@ var file_perfetto_proto_goTypes = []any{
 	(*CounterDescriptor)(nil),                // 8: kernspan.perfetto.CounterDescriptor
 	(*KernspanProcess)(nil),                  // 9: kernspan.perfetto.KernspanProcess
 	(*KernspanGpu)(nil),                      // 10: kernspan.perfetto.KernspanGpu
-	(*KernspanTrack)(nil),                    // 11: kernspan.perfetto.KernspanTrack
-	(*ProcessDescriptor)(nil),                // 12: kernspan.perfetto.ProcessDescriptor
-	(*ThreadDescriptor)(nil),                 // 13: kernspan.perfetto.ThreadDescriptor
-	(*TrackEvent)(nil),                       // 14: kernspan.perfetto.TrackEvent
-	(*DebugAnnotation)(nil),                  // 15: kernspan.perfetto.DebugAnnotation
-	(*InternedData)(nil),                     // 16: kernspan.perfetto.InternedData
-	(*InternedString)(nil),                   // 17: kernspan.perfetto.InternedString
-	(*ClockSnapshot_Clock)(nil),              // 18: kernspan.perfetto.ClockSnapshot.Clock
+	(*KernspanThreadTrace)(nil),              // 11: kernspan.perfetto.KernspanThreadTrace
+	(*KernspanTrack)(nil),                    // 12: kernspan.perfetto.KernspanTrack
+	(*ProcessDescriptor)(nil),                // 13: kernspan.perfetto.ProcessDescriptor
+	(*ThreadDescriptor)(nil),                 // 14: kernspan.perfetto.ThreadDescriptor
+	(*TrackEvent)(nil),                       // 15: kernspan.perfetto.TrackEvent
+	(*DebugAnnotation)(nil),                  // 16: kernspan.perfetto.DebugAnnotation
+	(*InternedData)(nil),                     // 17: kernspan.perfetto.InternedData
+	(*InternedString)(nil),                   // 18: kernspan.perfetto.InternedString
+	(*ClockSnapshot_Clock)(nil),              // 19: kernspan.perfetto.ClockSnapshot.Clock
 }
 var file_perfetto_proto_depIdxs = []int32{
 	4,  // 0: kernspan.perfetto.Trace.packet:type_name -> kernspan.perfetto.TracePacket
 	6,  // 1: kernspan.perfetto.TracePacket.clock_snapshot:type_name -> kernspan.perfetto.ClockSnapshot
-	14, // 2: kernspan.perfetto.TracePacket.track_event:type_name -> kernspan.perfetto.TrackEvent
-	16, // 3: kernspan.perfetto.TracePacket.interned_data:type_name -> kernspan.perfetto.InternedData
+	15, // 2: kernspan.perfetto.TracePacket.track_event:type_name -> kernspan.perfetto.TrackEvent
+	17, // 3: kernspan.perfetto.TracePacket.interned_data:type_name -> kernspan.perfetto.InternedData
 	5,  // 4: kernspan.perfetto.TracePacket.trace_packet_defaults:type_name -> kernspan.perfetto.TracePacketDefaults
 	7,  // 5: kernspan.perfetto.TracePacket.track_descriptor:type_name -> kernspan.perfetto.TrackDescriptor
-	18, // 6: kernspan.perfetto.ClockSnapshot.clocks:type_name -> kernspan.perfetto.ClockSnapshot.Clock
-	12, // 7: kernspan.perfetto.TrackDescriptor.process:type_name -> kernspan.perfetto.ProcessDescriptor
-	13, // 8: kernspan.perfetto.TrackDescriptor.thread:type_name -> kernspan.perfetto.ThreadDescriptor
-	8,  // 9: kernspan.perfetto.TrackDescriptor.counter:type_name -> kernspan.perfetto.CounterDescriptor
-	1,  // 10: kernspan.perfetto.TrackDescriptor.child_ordering:type_name -> kernspan.perfetto.TrackDescriptor.ChildTracksOrdering
-	9,  // 11: kernspan.perfetto.TrackDescriptor.kernspan_process:type_name -> kernspan.perfetto.KernspanProcess
-	10, // 12: kernspan.perfetto.TrackDescriptor.kernspan_gpu:type_name -> kernspan.perfetto.KernspanGpu
-	11, // 13: kernspan.perfetto.TrackDescriptor.kernspan_track:type_name -> kernspan.perfetto.KernspanTrack
-	15, // 14: kernspan.perfetto.TrackEvent.debug_annotations:type_name -> kernspan.perfetto.DebugAnnotation
-	2,  // 15: kernspan.perfetto.TrackEvent.type:type_name -> kernspan.perfetto.TrackEvent.Type
-	17, // 16: kernspan.perfetto.InternedData.event_categories:type_name -> kernspan.perfetto.InternedString
-	17, // 17: kernspan.perfetto.InternedData.event_names:type_name -> kernspan.perfetto.InternedString
-	17, // 18: kernspan.perfetto.InternedData.debug_annotation_names:type_name -> kernspan.perfetto.InternedString
-	17, // 19: kernspan.perfetto.InternedData.debug_annotation_string_values:type_name -> kernspan.perfetto.InternedString
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	11, // 6: kernspan.perfetto.TracePacket.kernspan_thread_trace:type_name -> kernspan.perfetto.KernspanThreadTrace
+	19, // 7: kernspan.perfetto.ClockSnapshot.clocks:type_name -> kernspan.perfetto.ClockSnapshot.Clock
+	13, // 8: kernspan.perfetto.TrackDescriptor.process:type_name -> kernspan.perfetto.ProcessDescriptor
+	14, // 9: kernspan.perfetto.TrackDescriptor.thread:type_name -> kernspan.perfetto.ThreadDescriptor
+	8,  // 10: kernspan.perfetto.TrackDescriptor.counter:type_name -> kernspan.perfetto.CounterDescriptor
+	1,  // 11: kernspan.perfetto.TrackDescriptor.child_ordering:type_name -> kernspan.perfetto.TrackDescriptor.ChildTracksOrdering
+	9,  // 12: kernspan.perfetto.TrackDescriptor.kernspan_process:type_name -> kernspan.perfetto.KernspanProcess
+	10, // 13: kernspan.perfetto.TrackDescriptor.kernspan_gpu:type_name -> kernspan.perfetto.KernspanGpu
+	12, // 14: kernspan.perfetto.TrackDescriptor.kernspan_track:type_name -> kernspan.perfetto.KernspanTrack
+	16, // 15: kernspan.perfetto.TrackEvent.debug_annotations:type_name -> kernspan.perfetto.DebugAnnotation
+	2,  // 16: kernspan.perfetto.TrackEvent.type:type_name -> kernspan.perfetto.TrackEvent.Type
+	18, // 17: kernspan.perfetto.InternedData.event_categories:type_name -> kernspan.perfetto.InternedString
+	18, // 18: kernspan.perfetto.InternedData.event_names:type_name -> kernspan.perfetto.InternedString
+	18, // 19: kernspan.perfetto.InternedData.debug_annotation_names:type_name -> kernspan.perfetto.InternedString
+	18, // 20: kernspan.perfetto.InternedData.debug_annotation_string_values:type_name -> kernspan.perfetto.InternedString
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_perfetto_proto_init() }
@@ -1505,7 +1575,7 @@ func file_perfetto_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_perfetto_proto_rawDesc), len(file_perfetto_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,6 +25,7 @@ func jobFlags() []cli.Flag {
 	return append(filterFlags(),
 		&cli.BoolFlag{Name: "strict", DisableDefaultText: true, Usage: "exit with 3 if any record was damaged, and so repaired or left out"},
 		alignFlag(),
+		shaderClockFlag(),
 		&cli.GenericFlag{Name: "memory", Value: new(size(defaultMemory)), Usage: "keep to about `SIZE` of memory, sorting larger traces through a temporary file"},
 	)
 }
@@ -60,8 +61,15 @@ func newJobOf(c *cli.Context, inputs ...string) (*job, error) {
 	if j.align, err = wantsAligning(c); err != nil {
 		return nil, err
 	}
-	j.inputs, err = intercept.Open(c.Context, inputs...)
-	return j, err
+	mhz, err := shaderMHz(c)
+	if err != nil {
+		return nil, err
+	}
+	if j.inputs, err = intercept.Open(c.Context, inputs...); err != nil {
+		return nil, err
+	}
+	j.inputs.ShaderMHz, j.inputs.Waves = mhz, intercept.NoWaves // a command that draws them asks for them
+	return j, nil
 }
 
 // heapLimit leaves room in memory for the program's code and stacks.
@@ -109,7 +117,7 @@ func (j *job) warn() {
 // no record: a capture has to start and stop somewhere.
 func harmless(p event.ProblemCount) bool {
 	return strings.HasPrefix(p.Name, "unlinked_") ||
-		slices.Contains([]string{"work_before_launch", "mixed_clocks", "counter_timeline", "repeated_passes", "unsupported_records"}, p.Name)
+		slices.Contains([]string{"work_before_launch", "mixed_clocks", "counter_timeline", "repeated_passes", "unsupported_records", "assumed_clock"}, p.Name)
 }
 
 // check applies --strict, after the outputs have been written.

@@ -72,6 +72,7 @@ func newApp() *cli.App {
 		Description: "An INPUT is a file, a folder or - for standard input, plain, gzip or zstd:\n" +
 			"  PyTorch profiler JSON (CUDA and ROCm), and JAX's trace.json.gz\n" +
 			"  rocprofv3 CSV, JSON, .db or .pftrace; rocprofiler-sdk JSON; .rpd; rocprof v1 .db\n" +
+			"  rocprofv3 --att: ui_output_* folders, or their stats CSV\n" +
 			"  Nsight Systems .sqlite (from `nsys export --type sqlite`)\n" +
 			"  hardware counters: rocprofv3's, pmc_perf.csv, `ncu --csv`\n" +
 			"  kernspan's own .pftrace\n" +

@@ -233,5 +233,9 @@ func argKey(key string) string {
 		return "gpu.counter." + shorten(name)
 	}
 	words := strings.FieldsFunc(strings.ToLower(key), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return "gpu.arg." + human.Cut(strings.Join(words, "_"), maxNameChars)
+	prefix := "gpu.arg."
+	if strings.HasPrefix(key, event.ThreadTracePrefix) && len(words) > 2 {
+		prefix, words = "gpu.thread_trace.", words[2:]
+	}
+	return prefix + human.Cut(strings.Join(words, "_"), maxNameChars)
 }

@@ -20,6 +20,8 @@ const maxCounterTracks = 100
 // counters.
 type gauges struct {
 	byName   map[gaugeKey]*gauge
+	byPart   map[partKey]*gauge
+	byState  map[partKey]*gauge // by the track of a wave; each is also in byPart
 	hardware int
 	ends     minheap.Heap[share]
 }

@@ -22,12 +22,14 @@ const (
 	allocations          // their markers would cover operators and copies
 	longRanges           // of a live trace; written when they end, long after what is inside them
 	unendedRanges        // in a file that ends before they do
+	instructions         // under a wave; they overlap its states, and one another
+	shaderData
 	roles
 )
 
 var roleSuffixes = [roles]string{
 	projectedRanges: " ranges", waits: " waits", pythonFrames: " Python", allocations: " memory",
-	longRanges: " long ranges", unendedRanges: " open ranges",
+	longRanges: " long ranges", unendedRanges: " open ranges", instructions: " instructions", shaderData: " data",
 }
 
 // A layout describes one process's tracks as they come into use:
@@ -37,6 +39,8 @@ var roleSuffixes = [roles]string{
 //	    its Python frames, its allocations
 //	  GPU
 //	    stream, its ranges, its waits
+//	    shader engine, compute unit, SIMD
+//	      wave with its states, its instructions
 type layout struct {
 	file     *file
 	seq      *sequence
@@ -46,6 +50,7 @@ type layout struct {
 	rows     map[*event.Track]*[roles]*row
 	threads  map[*event.Track]uint64
 	devices  map[*event.Device]uint64
+	parts    map[*event.Track]uint64
 	critical *row
 }
 
@@ -53,6 +58,7 @@ func (f *file) newLayout(s *sequence, p *event.Process) layout {
 	l := layout{
 		file: f, seq: s, ids: map[int64]int32{},
 		rows: map[*event.Track]*[roles]*row{}, threads: map[*event.Track]uint64{}, devices: map[*event.Device]uint64{},
+		parts: map[*event.Track]uint64{},
 	}
 	l.pid = l.osID(p.PID)
 	name := cmp.Or(p.Name, "process")
@@ -82,6 +88,10 @@ func (l *layout) rowOf(e *event.Event) *row {
 		return l.row(e.Track, allocations)
 	case e.Kind == event.Sync && e.Track.Kind != event.Waits:
 		return l.row(e.Track, waits)
+	case e.Kind == event.Instruction:
+		return l.row(e.Track, instructions)
+	case e.Kind == event.ShaderData:
+		return l.row(e.Track, shaderData)
 	}
 	return l.row(e.Track, own)
 }
@@ -93,7 +103,7 @@ func (l *layout) row(t *event.Track, as role) *row {
 		l.rows[t] = rows
 	}
 	if rows[as] == nil {
-		rows[as] = &row{nests: t.Device == nil || as == projectedRanges, newLane: func(n int) uint64 { return l.newLane(t, as, n) }}
+		rows[as] = &row{nests: t.Device == nil || as == projectedRanges || t.Kind == event.Hardware && as == own, newLane: func(n int) uint64 { return l.newLane(t, as, n) }}
 	}
 	return rows[as]
 }
@@ -120,6 +130,9 @@ func (l *layout) newLane(t *event.Track, as role, n int) uint64 {
 		name = "page faults"
 	}
 	switch {
+	case t.Kind == event.Hardware:
+		path := t.Path()
+		return l.describe(t, l.part(t.Device, path[:max(len(path), 1)-1]), name, lastStep(path)*int32(roles)+int32(as))
 	case t.Device != nil:
 		// Older viewers show no groups, so every row names its GPU.
 		rank := int64(t.Kind)<<26 + min(max(t.ID, 0), 1<<24-1)<<2 + int64(as)
@@ -154,6 +167,33 @@ func (l *layout) device(d *event.Device) uint64 {
 		})
 	}
 	return l.devices[d]
+}
+
+// part returns the group of a shader engine, a compute unit or a SIMD, or for an
+// empty path that of the GPU.
+func (l *layout) part(d *event.Device, path []int) uint64 {
+	if len(path) == 0 {
+		return l.device(d)
+	}
+	t := d.Part(path...)
+	if l.parts[t] == 0 {
+		rank := lastStep(path)
+		if len(path) == 1 { // right below the streams
+			rank += int32(event.Hardware) << 26
+		}
+		parent := l.part(d, path[:len(path)-1])
+		l.parts[t] = l.file.track(l.seq, &protos.TrackDescriptor{
+			Name: new(t.String()), ParentUuid: &parent, SiblingOrderRank: &rank, ChildOrdering: protos.TrackDescriptor_EXPLICIT.Enum(),
+		})
+	}
+	return l.parts[t]
+}
+
+func lastStep(path []int) int32 {
+	if len(path) == 0 {
+		return 0
+	}
+	return int32(path[len(path)-1])
 }
 
 // shortName returns a GPU's name as it fits a track's label: "GPU 0 H100".

@@ -13,6 +13,7 @@ type process struct {
 	gauges   gauges
 
 	launches    map[event.ID]flows // calls whose work is still to come
+	accesses    map[int64]bool     // memory instructions whose wait is still to come
 	projections map[event.ID]*projection
 	openRanges  map[event.ID]*event.Event
 }
@@ -26,6 +27,7 @@ func (f *file) newProcess(of *event.Process) *process {
 	return &process{
 		sequence: s, layout: f.newLayout(s, of), timeline: timeline{sequence: s, write: s.write},
 		launches: map[event.ID]flows{}, projections: map[event.ID]*projection{}, openRanges: map[event.ID]*event.Event{},
+		accesses: map[int64]bool{}, gauges: gauges{byPart: map[partKey]*gauge{}, byState: map[partKey]*gauge{}},
 	}
 }
 
@@ -43,7 +45,10 @@ func (p *process) add(e *event.Event) {
 		p.rangeDone(e.Parent)
 	case e.Kind == event.Range && e.Flags&event.Open != 0:
 		p.openRanges[e.ID] = new(*e)
+	case e.Kind.InKernel():
+		p.inside(e)
 	default:
+		p.storeThreadTrace(e)
 		if e.Linked() && e.Parent.Flags&event.Open != 0 && p.launches[e.Parent.ID] == (flows{}) {
 			p.anchor(e.Parent)
 		}
@@ -61,10 +66,7 @@ func (p *process) isCritical(e *event.Event) bool {
 
 func (p *process) slice(t *timeline, r *row, e *event.Event) {
 	t.begin(r, e.Start, e.End, e.Kind.String(), e.Name)
-	p.sharedArgs(e.Args)
-	for a := range e.Extra.All() {
-		p.arg(pftrace.KeyExtra, &a)
-	}
+	p.ownArgs(e)
 	switch {
 	case e.Kind == event.Op:
 		p.pair(e)
@@ -87,6 +89,13 @@ func (p *process) slice(t *timeline, r *row, e *event.Event) {
 		p.work(e)
 	}
 	t.write(e.Start)
+}
+
+func (p *process) ownArgs(e *event.Event) {
+	p.sharedArgs(e.Args)
+	for a := range e.Extra.All() {
+		p.arg(pftrace.KeyExtra, &a)
+	}
 }
 
 // pair draws the arrow from a forward operator to its backward.

@@ -11,16 +11,17 @@ const Version = 1
 const (
 	TracePacket = 1
 
-	PacketClocks     = 6
-	PacketTimestamp  = 8
-	PacketSequence   = 10
-	PacketEvent      = 11
-	PacketInterned   = 12
-	PacketFlags      = 13
-	PacketCompressed = 50
-	PacketClock      = 58
-	PacketTrack      = 60
-	PacketVersion    = 9900
+	PacketClocks      = 6
+	PacketTimestamp   = 8
+	PacketSequence    = 10
+	PacketEvent       = 11
+	PacketInterned    = 12
+	PacketFlags       = 13
+	PacketCompressed  = 50
+	PacketClock       = 58
+	PacketTrack       = 60
+	PacketVersion     = 9900
+	PacketThreadTrace = 9901
 
 	EventCategory   = 3
 	EventArg        = 4
@@ -67,6 +68,7 @@ const (
 // The derived arguments that stand for fields of an event.
 const (
 	Correlation = "correlation"
+	Dispatch    = "dispatch id" // the Correlation of what happens inside a kernel
 	Ancestor    = "ancestor"
 	Failed      = "failed"
 )
@@ -84,3 +86,6 @@ const (
 	PairFlow = 1 << 62
 	PairMask = 1<<40 - 1
 )
+
+// The flow from a memory instruction to its wait has the bit WaitFlow.
+const WaitFlow = 1 << 61

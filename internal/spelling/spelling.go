@@ -14,6 +14,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/kernspan/kernspan/internal/human"
 )
 
 // maxName bounds the names that are parsed, since nesting makes that quadratic.
@@ -208,4 +210,11 @@ func split(s string) (items []string) {
 		}
 	}
 	return append(items, s[start:])
+}
+
+// Function returns the least that tools agree on in a kernel's name: its function,
+// with no namespace, template arguments or parameters.
+func Function(name string) string {
+	name, _, _ = strings.Cut(human.KernelName(name), "<")
+	return strings.TrimSuffix(strings.TrimSuffix(name, " [clone .kd]"), ".kd")
 }

@@ -65,6 +65,10 @@ const (
 // Extra, summed over the counter's instances: "counter SQ_WAVES".
 const CounterPrefix = "counter "
 
+// ThreadTracePrefix starts the keys of the headlines of a kernel's [ThreadTrace], in
+// its Extra: "thread trace waves".
+const ThreadTracePrefix = "thread trace "
+
 // Args is a list of named values packed into one string, so that it can be
 // compared, used as a map key and shared between events. Make one with an
 // [ArgsBuilder]. Two lists joined with + are a list.

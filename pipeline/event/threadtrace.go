@@ -17,7 +17,7 @@ type ThreadTrace struct {
 	Assumed bool    `json:"assumed,omitempty"`
 
 	States map[string]int64 `json:"states,omitempty"` // cycles, by the name of a WaveState
-	Code   []Code           `json:"code"`             // in order of address, executed or not
+	Code   []Code           `json:"code"`             // as listed, executed or not
 
 	// Sources holds the text of source files, by their paths in [Code.Source].
 	Sources map[string]string `json:"sources,omitempty"`

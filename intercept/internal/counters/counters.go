@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/kernspan/kernspan/intercept/internal/amd"
+	"github.com/kernspan/kernspan/intercept/internal/csvtable"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -76,12 +77,12 @@ func (d *dispatch) size() int { return 256 + len(d.name) + len(d.args) + 24*len(
 
 // A layout turns the rows of one kind of file into dispatches. It is made anew for
 // each scan, and returns nil for a row that has none.
-type layout func(*table) *dispatch
+type layout func(*csvtable.Table) *dispatch
 
 type reader struct {
 	file    *input.File
 	w       *emit.Writer
-	header  *header
+	header  *csvtable.Header
 	system  system
 	kernels amd.Kernels
 	budget  int
@@ -107,10 +108,10 @@ func read(ctx context.Context, f *input.File, w *emit.Writer, budget int) error 
 	if r.header == nil {
 		return errors.New("found no header of pmc_perf.csv or of ncu --csv")
 	}
-	if r.header.unclear != nil {
-		return r.header.unclear
+	if r.header.Unclear != nil {
+		return r.header.Unclear
 	}
-	if !r.header.ncu && !f.IsPipe() {
+	if !isNCU(r.header.Names) && !f.IsPipe() {
 		r.system = readSystem(ctx, f.Name)
 	}
 	if f.IsPipe() { // it may have to be read again
@@ -139,16 +140,17 @@ func (r *reader) scan(ctx context.Context, f *input.File) (done bool, err error)
 		return false, err
 	}
 	defer content.Close()
-	t, parse := r.header.open(content), r.pmcLayout
-	if r.header.ncu {
-		parse = r.ncuLayout
-	}
+	var problems *emit.Writer // only the first scan counts them
 	if r.scans++; r.scans == 1 {
-		t.w, t.name = r.w, r.file.Name
+		problems = r.w
+	}
+	t, parse := r.header.Open(content, r.file.Name, problems), r.pmcLayout
+	if isNCU(r.header.Names) {
+		parse = r.ncuLayout
 	}
 	var previous, ceiling *key
 	next, held, size, sorted := parse(), map[key]*dispatch{}, 0, true
-	for t.next() {
+	for t.Next() {
 		d := next(t)
 		if d == nil {
 			continue
@@ -200,7 +202,7 @@ func (r *reader) emit(held map[key]*dispatch) error {
 			r.w.Problem(noDuration, 1, r.file.Name)
 		}
 		device, vendor, kind := p.Device(int(d.gpu)), "AMD", event.Queue
-		if r.header.ncu {
+		if isNCU(r.header.Names) {
 			vendor, kind = "NVIDIA", event.Stream
 		}
 		device.Vendor, device.Name = vendor, cmp.Or(device.Name, d.model)

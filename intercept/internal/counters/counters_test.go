@@ -157,7 +157,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		if file := readertest.File(t, "in.csv", content); Is(file.Head) && findHeader(file.Head).unclear == nil {
+		if file := readertest.File(t, "in.csv", content); Is(file.Head) && findHeader(file.Head).Unclear == nil {
 			if whole, pieces := run(t, file, heldBytes).String(), run(t, file, 1).String(); whole != pieces {
 				t.Errorf("the budget matters:\n%s\n%s", whole, pieces)
 			}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kernspan/kernspan/intercept/internal/csvtable"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/internal/metrics"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -88,23 +89,23 @@ func baseUnit(unit string) (scale float64, base string) {
 }
 
 // take gives d the value of m in cell i.
-func (m *metric) take(d *dispatch, t *table, i int) {
+func (m *metric) take(d *dispatch, t *csvtable.Table, i int) {
 	switch m.name {
 	case "device__attribute_display_name":
-		d.model = t.text(i)
+		d.model = t.Text(i)
 	case "device__attribute_multiprocessor_count":
-		if n, ok := t.integer(i); ok {
+		if n, ok := t.Integer(i); ok {
 			d.args.Int(metrics.ArgComputeUnits, n)
 		}
 	case "launch__registers_per_thread":
-		if n, ok := t.integer(i); ok {
+		if n, ok := t.Integer(i); ok {
 			d.args.Int(event.ArgRegisters, n)
 		}
 	}
 	if m.key == "" {
 		return
 	}
-	v, ok := t.counter(i)
+	v, ok := counter(t, i)
 	if v *= m.scale; !ok || math.IsInf(v, 0) {
 		return
 	}
@@ -126,54 +127,54 @@ type ncuPage struct {
 }
 
 func newPage(names []string) *ncuPage {
-	at := func(wanted ...string) int { return column(names, wanted...) }
+	at := func(wanted ...string) int { return csvtable.Column(names, wanted...) }
 	p := &ncuPage{
 		id: at("ID"), pid: at("Process ID"), program: at("Process Name"), kernel: at("Kernel Name"),
 		stream: at("Stream"), device: at("Device"), grid: at("Grid Size"), block: at("Block Size"),
 		section: at("Section Name"), name: at("Metric Name"), unit: at("Metric Unit"), value: at("Metric Value"),
 	}
-	p.setUnits(&table{names: names})
+	p.setUnits(&csvtable.Table{Names: names})
 	return p
 }
 
 // setUnits takes the raw page's units from the current row.
-func (p *ncuPage) setUnits(t *table) {
+func (p *ncuPage) setUnits(t *csvtable.Table) {
 	p.metrics = p.metrics[:0]
-	for i, name := range t.names {
-		p.metrics = append(p.metrics, newMetric("", strings.ToValidUTF8(strings.TrimSpace(name), "\uFFFD"), t.cell(i)))
+	for i, name := range t.Names {
+		p.metrics = append(p.metrics, newMetric("", strings.ToValidUTF8(strings.TrimSpace(name), "\uFFFD"), t.Cell(i)))
 	}
 }
 
 func (r *reader) ncuLayout() layout {
 	var p *ncuPage
-	return func(t *table) *dispatch {
+	return func(t *csvtable.Table) *dispatch {
 		if p == nil {
-			p = newPage(t.names)
+			p = newPage(t.Names)
 		}
 		raw := p.value < 0
-		if raw && t.aligned() && t.cell(p.id) == "" && t.cell(p.kernel) == "" {
+		if raw && t.Aligned() && t.Cell(p.id) == "" && t.Cell(p.kernel) == "" {
 			p.setUnits(t)
 			return nil
 		}
-		id, ok := t.integer(p.id)
+		id, ok := t.Integer(p.id)
 		// Rows of the default page stop short of the columns that are for rules.
-		if !ok || raw && !t.aligned() || len(t.cells) <= p.value || t.cell(p.kernel) == "" {
-			t.problem(emit.Damaged)
+		if !ok || raw && !t.Aligned() || len(t.Cells) <= p.value || t.Cell(p.kernel) == "" {
+			t.Problem(emit.Damaged)
 			return nil
 		}
-		d := &dispatch{key: key{id: id}, name: t.text(p.kernel), program: t.text(p.program)}
-		d.pid, _ = t.integer(p.pid)
-		d.lane, _ = t.integer(p.stream)
-		d.gpu, _ = t.integer(p.device)
-		addDims(&d.args, event.ArgGrid, t.cell(p.grid))
-		addDims(&d.args, event.ArgBlock, t.cell(p.block))
+		d := &dispatch{key: key{id: id}, name: t.Text(p.kernel), program: t.Text(p.program)}
+		d.pid, _ = t.Integer(p.pid)
+		d.lane, _ = t.Integer(p.stream)
+		d.gpu, _ = t.Integer(p.device)
+		addDims(&d.args, event.ArgGrid, t.Cell(p.grid))
+		addDims(&d.args, event.ArgBlock, t.Cell(p.block))
 		if raw {
-			d.kernel, d.row = d.name, t.row
+			d.kernel, d.row = d.name, t.Row
 			for i := range p.metrics {
 				p.metrics[i].take(d, t, i)
 			}
-		} else if name := t.text(p.name); name != "" { // else it is a rule's advice
-			m := newMetric(cmp.Or(t.cell(p.section), "none"), name, t.text(p.unit))
+		} else if name := t.Text(p.name); name != "" { // else it is a rule's advice
+			m := newMetric(cmp.Or(t.Cell(p.section), "none"), name, t.Text(p.unit))
 			m.take(d, t, p.value)
 		}
 		return d

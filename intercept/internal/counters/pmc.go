@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kernspan/kernspan/intercept/internal/amd"
+	"github.com/kernspan/kernspan/intercept/internal/csvtable"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
 	"github.com/kernspan/kernspan/internal/metrics"
@@ -74,13 +75,13 @@ func pmcColumns(names []string) (fields [amd.Fields]int, counters []*pmcCounter)
 	return fields, counters
 }
 
-func (c *pmcCounter) value(t *table) (float64, bool) {
-	if v, ok := t.counter(c.total); ok {
+func (c *pmcCounter) value(t *csvtable.Table) (float64, bool) {
+	if v, ok := counter(t, c.total); ok {
 		return v, true
 	}
 	sum, found := 0.0, false
 	for _, i := range c.columns {
-		if v, ok := t.counter(i); ok {
+		if v, ok := counter(t, i); ok {
 			sum, found = sum+v, true
 		}
 	}
@@ -90,26 +91,26 @@ func (c *pmcCounter) value(t *table) (float64, bool) {
 func (r *reader) pmcLayout() layout {
 	var fields [amd.Fields]int
 	var counters []*pmcCounter
-	return func(t *table) *dispatch {
+	return func(t *csvtable.Table) *dispatch {
 		if counters == nil {
-			fields, counters = pmcColumns(t.names)
+			fields, counters = pmcColumns(t.Names)
 		}
-		field := func(f amd.Field) (int64, bool) { return t.integer(fields[f]) }
+		field := func(f amd.Field) (int64, bool) { return t.Integer(fields[f]) }
 		id, ok := field(amd.Dispatch)
-		if !ok || !t.aligned() || t.cell(fields[amd.Kernel]) == "" {
-			t.problem(emit.Damaged)
+		if !ok || !t.Aligned() || t.Cell(fields[amd.Kernel]) == "" {
+			t.Problem(emit.Damaged)
 			return nil
 		}
-		name := t.text(fields[amd.Kernel])
-		d := &dispatch{key: key{id: id, kernel: name, row: t.row}, name: name, model: r.system.model}
+		name := t.Text(fields[amd.Kernel])
+		d := &dispatch{key: key{id: id, kernel: name, row: t.Row}, name: name, model: r.system.model}
 		d.pid, _ = field(amd.PID)
 		d.lane, _ = field(amd.Queue)
 		if d.gpu, ok = field(amd.GPU); !ok { // "Agent 2"
-			agent := t.cell(fields[amd.GPU])
+			agent := t.Cell(fields[amd.GPU])
 			d.gpu, _ = strconv.ParseInt(agent[strings.LastIndexByte(agent, ' ')+1:], 10, 32)
 		}
 		start, started := field(amd.Start)
-		if end, ended := field(amd.End); started && ended && !rounded(t.cell(fields[amd.End])) {
+		if end, ended := field(amd.End); started && ended && !rounded(t.Cell(fields[amd.End])) {
 			d.duration = float64(end - start)
 		}
 		amd.Resources(&d.args, field)
@@ -145,23 +146,21 @@ func readSystem(ctx context.Context, beside string) (s system) {
 	if err != nil {
 		return s
 	}
-	for _, separator := range ",;\t" {
-		t := (&header{separator: separator}).open(bytes.NewReader(f.Head))
-		if !t.next() {
-			continue
-		}
-		units, ok := t.integer(column(t.names, "cu per gpu", "numCU"))
-		if !ok {
-			continue
-		}
-		s.model = strings.ToUpper(t.text(column(t.names, "gpu model", "name")))
+	unitsAt := func(names []string) int { return csvtable.Column(names, "cu per gpu", "numCU") }
+	h := csvtable.Find(f.Head, "cu", func(names []string) bool { return unitsAt(names) >= 0 })
+	if h == nil {
+		return s
+	}
+	t := h.Open(bytes.NewReader(f.Head), f.Name, nil)
+	t.Next()
+	if units, ok := t.Integer(unitsAt(t.Names)); ok {
+		s.model = strings.ToUpper(t.Text(csvtable.Column(t.Names, "gpu model", "name")))
 		s.args.Int(metrics.ArgComputeUnits, units)
-		if dies, ok := t.integer(column(t.names, "num xcd")); ok {
+		if dies, ok := t.Integer(csvtable.Column(t.Names, "num xcd")); ok {
 			s.args.Int(metrics.ArgXCDs, dies)
-		} else if slices.Contains([]string{"gfx906", "gfx908", "gfx90a"}, t.cell(column(t.names, "gpu arch", "gpu soc"))) {
+		} else if slices.Contains([]string{"gfx906", "gfx908", "gfx90a"}, t.Cell(csvtable.Column(t.Names, "gpu arch", "gpu soc"))) {
 			s.args.Int(metrics.ArgXCDs, 1)
 		}
-		break
 	}
 	return s
 }

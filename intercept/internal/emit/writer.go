@@ -5,6 +5,7 @@ package emit
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -25,6 +26,10 @@ type Writer struct {
 	// copied. See [event.Event] for which argument goes where.
 	Args, Extra event.ArgsBuilder
 
+	// Divert, if set, sees each event as it is flushed, and takes those for which it
+	// returns true. Forks share it.
+	Divert func(event.Event) bool
+
 	ctx    context.Context
 	out    chan<- *event.Batch
 	totals *event.Problems
@@ -44,7 +49,11 @@ func NewWriter(ctx context.Context, out chan<- *event.Batch, problems *event.Pro
 }
 
 // Fork returns a Writer with the same destination, for another goroutine.
-func (w *Writer) Fork() *Writer { return NewWriter(w.ctx, w.out, w.totals) }
+func (w *Writer) Fork() *Writer {
+	fork := NewWriter(w.ctx, w.out, w.totals)
+	fork.Divert = w.Divert
+	return fork
+}
 
 // Intern returns b as a string that is shared with its repeats.
 func (w *Writer) Intern(b []byte) string {
@@ -121,6 +130,9 @@ func (w *Writer) Problem(p event.Problem, n int64, place string) { w.problems.Ad
 func (w *Writer) Flush() error {
 	w.seal()
 	for _, events := range w.full {
+		if w.Divert != nil {
+			events = slices.DeleteFunc(events, w.Divert)
+		}
 		select {
 		case w.out <- &event.Batch{Events: events}:
 		case <-w.ctx.Done():

@@ -55,7 +55,7 @@ func (d *decoder) event(s *sequence, message []byte, at event.Time) error {
 		return check(&r) // a counter track
 	}
 	if typ != pftrace.TypeEnd {
-		if e.Kind, e.Track = kinds[category], l.track; e.Kind.IsWork() && e.Track.Device == nil {
+		if e.Kind, e.Track = kinds[category], l.track; (e.Kind.IsWork() || e.Kind.InKernel()) && e.Track.Device == nil {
 			return errBroken
 		}
 		d.w.TakeArgs(&e)
@@ -96,7 +96,7 @@ func (d *decoder) arg(s *sequence, message []byte, e *event.Event, problem *even
 		d.w.Args.Add(a)
 	case class == pftrace.KeyExtra:
 		d.w.Extra.Add(a)
-	case a.Key == pftrace.Correlation:
+	case a.Key == pftrace.Correlation, a.Key == pftrace.Dispatch:
 		e.Correlation = event.Correlation(a.Int)
 	case a.Key == pftrace.Ancestor:
 		e.Ancestor = event.Correlation(a.Int)

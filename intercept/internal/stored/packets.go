@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"encoding/json"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -70,7 +71,7 @@ func (d *decoder) packet(message []byte) error {
 			trackEvent = r.Bytes
 		case pftrace.PacketInterned:
 			interned = r.Bytes
-		case pftrace.PacketClocks, pftrace.PacketTrack:
+		case pftrace.PacketClocks, pftrace.PacketTrack, pftrace.PacketThreadTrace:
 			rare = true
 		}
 	}
@@ -123,7 +124,8 @@ func (s *sequence) intern(message []byte) {
 	}
 }
 
-// rarePacket reads the start of a sequence, or the description of a track.
+// rarePacket reads the start of a sequence, the description of a track or a thread
+// trace's totals.
 func (d *decoder) rarePacket(s *sequence, message []byte) error {
 	var packet protos.TracePacket
 	if err := proto.Unmarshal(message, &packet); err != nil {
@@ -139,6 +141,9 @@ func (d *decoder) rarePacket(s *sequence, message []byte) error {
 		if p.Rank, p.Ranked = int(of.GetRank()), of.Rank != nil; of.SavedUnixNs != nil {
 			p.Saved = time.Unix(0, of.GetSavedUnixNs())
 		}
+	}
+	if totals := packet.GetKernspanThreadTrace(); totals != nil {
+		return addThreadTrace(p, totals)
 	}
 	if gpu := described.GetKernspanGpu(); gpu != nil {
 		device := p.Device(int(gpu.GetId()))
@@ -160,6 +165,25 @@ func (d *decoder) rarePacket(s *sequence, message []byte) error {
 		return errBroken
 	}
 	track.Name, d.lanes[described.GetUuid()] = of.GetName(), &lane{track: track}
+	return nil
+}
+
+func addThreadTrace(p *event.Process, stored *protos.KernspanThreadTrace) error {
+	t := new(event.ThreadTrace)
+	if err := json.Unmarshal(stored.GetJson(), t); err != nil {
+		return err
+	}
+	for _, c := range t.Code {
+		for i := range c.Awaited {
+			if i < 0 || i >= len(t.Code) {
+				return errBroken
+			}
+		}
+	}
+	if p.ThreadTraces == nil {
+		p.ThreadTraces = map[int64]*event.ThreadTrace{}
+	}
+	p.ThreadTraces[stored.GetDispatchId()] = t
 	return nil
 }
 

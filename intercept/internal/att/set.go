@@ -1,0 +1,164 @@
+package att
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// A Set is the captures of one trace. It holds back the kernels that they may be of
+// while the other inputs are read, and then reads the captures into those.
+type Set struct {
+	captures []*Capture
+
+	mu   sync.Mutex
+	held map[int64][]candidate // by Dispatch_Id; it has a key for each capture
+	end  event.Time            // of all kernels
+
+	own map[string]*event.Process // of the captures that have no kernel, by folder and agent
+}
+
+type candidate struct {
+	kernel event.Event
+	file   string
+}
+
+// NewSet returns a Set of captures in any order.
+func NewSet(captures []*Capture) *Set {
+	s := &Set{captures: slices.Clone(captures), held: map[int64][]candidate{}, own: map[string]*event.Process{}}
+	slices.SortStableFunc(s.captures, func(a, b *Capture) int {
+		_, m := a.ids()
+		_, n := b.ids()
+		return cmp.Or(cmp.Compare(m, n), cmp.Compare(a.Name(), b.Name()))
+	})
+	for _, c := range captures {
+		if _, id := c.ids(); id != 0 {
+			s.held[id] = nil
+		}
+	}
+	return s
+}
+
+// Watch makes w, which is about to read the named file, hand s the kernels it needs.
+func (s *Set) Watch(w *emit.Writer, file string) {
+	if len(s.captures) == 0 {
+		return
+	}
+	w.Divert = func(e event.Event) bool {
+		if e.Kind != event.Kernel {
+			return false
+		}
+		id, _ := e.Extra.Get(event.ArgDispatch)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		others, wanted := s.held[id.Int]
+		if s.end = max(s.end, e.End); wanted {
+			s.held[id.Int] = append(others, candidate{e, absolute(file)})
+		}
+		return wanted
+	}
+}
+
+// Read reads the captures, and gives back every kernel that was held.
+func (s *Set) Read(ctx context.Context, w *emit.Writer, options Options) error {
+	var accesses int64
+	for _, c := range s.captures {
+		r := &reading{Capture: c, Options: options, ctx: ctx, w: w, accesses: &accesses}
+		if err := r.read(s.link); err != nil {
+			return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w", c.code.Name, err))
+		}
+		c.code.SetDone(1)
+	}
+	for _, left := range s.held {
+		for _, c := range left {
+			w.Add(&c.kernel)
+		}
+	}
+	return w.Flush()
+}
+
+// link gives r its kernel: the one with its Dispatch_Id and name, of the run that
+// gives the timeline, from the nearest file. Failing that, it makes one.
+func (s *Set) link(r *reading) {
+	agent, id := r.ids()
+	place, prefix := absolute(r.Name()), ""
+	if len(s.held[id]) > 1 {
+		prefix = rawPrefix(filepath.Dir(place), agent, id)
+	}
+	better := func(a, b candidate) int {
+		ours := func(c candidate) int {
+			if prefix != "" && strings.HasPrefix(filepath.Base(c.file), prefix) {
+				return 0
+			}
+			return 1
+		}
+		return cmp.Or(cmp.Compare(a.kernel.Track.Process.Pass, b.kernel.Track.Process.Pass),
+			cmp.Compare(sharedFolders(b.file, place), sharedFolders(a.file, place)), cmp.Compare(ours(a), ours(b)))
+	}
+	fitting := slices.DeleteFunc(slices.Clone(s.held[id]), func(c candidate) bool {
+		symbol, renamed := c.kernel.Arg("symbol")
+		return c.kernel.ThreadTrace() != nil || !r.code.mayBe(c.kernel.Name) && (!renamed || !r.code.mayBe(symbol.Text))
+	})
+	if slices.SortFunc(fitting, better); len(fitting) == 1 || len(fitting) > 1 && better(fitting[0], fitting[1]) < 0 {
+		i := slices.Index(s.held[id], fitting[0])
+		r.kernel, r.dispatch, s.held[id] = fitting[0].kernel, id, slices.Delete(s.held[id], i, i+1)
+		r.clock.anchor(r.kernel.Start)
+		return
+	}
+	r.w.Problem(noDispatch, 1, r.Name())
+	s.invent(r, filepath.Dir(place)+"\x00"+agent, id)
+}
+
+// invent gives r a kernel that lasts as long as its waves, after all the others.
+func (s *Set) invent(r *reading, run string, id int64) {
+	const gap = 1000
+	p := s.own[run]
+	if p == nil {
+		p = &event.Process{Name: "thread trace", Saved: r.Capture.code.Modified}
+		p.Device(0).Vendor, s.own[run] = "AMD", p
+	}
+	for r.dispatch = max(id, 1); p.ThreadTraces[r.dispatch] != nil; {
+		r.dispatch++
+	}
+	var args event.ArgsBuilder
+	args.Int(event.ArgDispatch, r.dispatch)
+	r.clock.anchor(s.end + gap)
+	r.kernel = event.Event{
+		Kind: event.Kernel, Name: cmp.Or(r.code.kernel(), "unknown kernel"), Track: p.Device(0).Track(event.Queue, 0),
+		Start: s.end + gap, End: r.clock.end(), Extra: event.Args(args),
+	}
+	s.end = r.kernel.End
+}
+
+// sharedFolders returns how many folders two absolute paths start with alike.
+func sharedFolders(a, b string) (n int) {
+	for i := 0; i < min(len(a), len(b)) && a[i] == b[i]; i++ {
+		if os.IsPathSeparator(a[i]) {
+			n++
+		}
+	}
+	return n
+}
+
+// rawPrefix returns how the names of a process's files start, or "". Processes that
+// write to one folder repeat their dispatch ids, and only the raw file tells whose a
+// capture is.
+func rawPrefix(dir, agent string, dispatch int64) string {
+	name := regexp.MustCompile(fmt.Sprintf(`^(.+_)%s_shader_engine_\d+_%d\.att$`, agent, dispatch))
+	files, _ := os.ReadDir(dir) // then there is no telling
+	for _, f := range files {
+		if m := name.FindStringSubmatch(f.Name()); m != nil {
+			return m[1]
+		}
+	}
+	return ""
+}

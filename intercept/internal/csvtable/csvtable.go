@@ -1,0 +1,223 @@
+// Package csvtable reads a profiler's small CSV tables as people really save them:
+// under a title or log lines, with any usual separator, and with numbers as a
+// spreadsheet writes them. A row that cannot be read is counted, never guessed at.
+package csvtable
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+// maxRowBytes bounds a row, which an unclosed quote could make the rest of the file.
+const maxRowBytes = 8 << 20
+
+// A Header says where a file's table starts, and how it is written.
+type Header struct {
+	offset       int64 // log lines and titles come before it
+	separator    rune
+	Names        []string // of the columns, as far as the head has them
+	decimalComma bool
+	Unclear      error // why the table cannot be read
+}
+
+// decimalComma matches a cell that is a number only where "1.234,5" is one.
+var decimalComma = regexp.MustCompile(`(?i)^-?((\d+|\d{1,3}(\.\d{3})+),(\d\d?|\d{4,}|\d+E[-+]\d+)|0,\d+|\d{1,3}(\.\d{3}){2,})$`)
+
+// decimalPoint matches a cell that is a number only where "1,234.5" is one.
+var decimalPoint = regexp.MustCompile(`^-?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})$`)
+
+func newCSV(r io.Reader, separator rune) *csv.Reader {
+	c := csv.NewReader(r)
+	c.Comma, c.FieldsPerRecord, c.ReuseRecord, c.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	return c
+}
+
+// Find returns the first line of head that holds the lower-case word and whose cells
+// are accepted, or nil. A header may be longer than head.
+func Find(head []byte, word string, accept func(names []string) bool) *Header {
+	offset := 0
+	for line := range bytes.Lines(head) {
+		text := bytes.TrimRight(line, "\r\n")
+		for part := range bytes.SplitSeq(text, []byte("\r")) {
+			h := parseHeader(part, word, accept)
+			if h == nil {
+				continue
+			}
+			if h.offset = int64(offset); len(part) < len(text) {
+				h.Unclear = errors.New("its lines end in a carriage return alone; save it with LF or CRLF")
+			} else {
+				h.decimalComma, h.Unclear = usesDecimalComma(head[offset:], h.separator)
+			}
+			return h
+		}
+		offset += len(line)
+	}
+	return nil
+}
+
+func parseHeader(line []byte, word string, accept func([]string) bool) *Header {
+	if !bytes.Contains(bytes.ToLower(line), []byte(word)) {
+		return nil
+	}
+	for _, separator := range ",;\t|" {
+		c := newCSV(bytes.NewReader(line), separator)
+		c.LazyQuotes = true
+		names, _ := c.Read()
+		if accept(names) {
+			return &Header{separator: separator, Names: names}
+		}
+	}
+	return nil
+}
+
+func usesDecimalComma(rows []byte, separator rune) (bool, error) {
+	c := newCSV(bytes.NewReader(rows), separator)
+	names, _ := c.Read()
+	host := Column(names, "Host Name") // an IP address can look like such a number
+	var comma, point string
+	for comma == "" || point == "" {
+		cells, err := c.Read()
+		if errors.Is(err, io.EOF) {
+			return comma != "", nil
+		}
+		for i, cell := range cells {
+			switch {
+			case i == host || !strings.ContainsAny(cell, ",."):
+			case decimalComma.MatchString(cell):
+				comma = cell
+			case decimalPoint.MatchString(cell):
+				point = cell
+			}
+		}
+	}
+	return false, fmt.Errorf("a comma marks decimals in %q but thousands in %q; use the file as the profiler wrote it", comma, point)
+}
+
+// Column returns the index of the first of the wanted columns there is, or -1.
+func Column(names []string, wanted ...string) int {
+	for _, want := range wanted {
+		if i := slices.IndexFunc(names, func(name string) bool {
+			return strings.EqualFold(strings.ReplaceAll(strings.TrimSpace(name), "_", " "), want)
+		}); i >= 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+// A Table is one scan of a file's rows.
+type Table struct {
+	header       *Header
+	Names, Cells []string
+	Row          int64 // the offset of Cells in the file
+
+	limit io.LimitedReader
+	csv   *csv.Reader
+
+	w    *emit.Writer
+	name string
+}
+
+// Open starts a scan of the named file, whose problems w counts unless it is nil.
+func (h *Header) Open(content io.Reader, name string, w *emit.Writer) *Table {
+	t := &Table{header: h, name: name, w: w, limit: io.LimitedReader{R: content}}
+	_, _ = io.CopyN(io.Discard, content, h.offset) // Next meets the same error
+	t.csv = newCSV(&t.limit, h.separator)
+	return t
+}
+
+// Next moves to the next row of data.
+func (t *Table) Next() bool {
+	for {
+		var err error
+		t.limit.N, t.Row = maxRowBytes, t.header.offset+t.csv.InputOffset()
+		t.Cells, err = t.csv.Read()
+		_, malformed := errors.AsType[*csv.ParseError](err)
+		switch {
+		case errors.Is(err, io.EOF):
+			return false
+		case t.limit.N == 0, err != nil && !malformed:
+			t.Problem(emit.Damaged)
+			return false
+		case strings.HasPrefix(t.Cell(0), "=="): // ncu's log
+		case malformed:
+			t.Problem(emit.Damaged)
+		case t.Names == nil:
+			t.Names = slices.Clone(t.Cells)
+			for len(t.Names) > 0 && strings.TrimSpace(t.Names[len(t.Names)-1]) == "" {
+				t.Names = t.Names[:len(t.Names)-1]
+			}
+		case slices.ContainsFunc(t.Cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }) &&
+			!slices.Equal(t.Cells[:min(len(t.Cells), len(t.Names))], t.Names):
+			return true
+		}
+	}
+}
+
+// Aligned reports whether the row has a cell for each column, and no more.
+func (t *Table) Aligned() bool {
+	return len(t.Cells) >= len(t.Names) && strings.TrimSpace(strings.Join(t.Cells[len(t.Names):], "")) == ""
+}
+
+// Problem counts p at the current row.
+func (t *Table) Problem(p event.Problem) {
+	if t.w != nil {
+		t.w.Problem(p, 1, fmt.Sprintf("%s: byte %d", t.name, t.Row))
+	}
+}
+
+// Cell returns a cell of the current row, or "" if there is none. It shares the
+// whole row's memory.
+func (t *Table) Cell(i int) string {
+	if i < 0 || i >= len(t.Cells) {
+		return ""
+	}
+	return strings.TrimSpace(t.Cells[i])
+}
+
+// Text returns a copy of a cell, as valid UTF-8.
+func (t *Table) Text(i int) string { return strings.Clone(strings.ToValidUTF8(t.Cell(i), "\uFFFD")) }
+
+var (
+	spaces  = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "\u2019", "")
+	swap    = strings.NewReplacer(",", ".", ".", ",")
+	grouped = regexp.MustCompile(`^-?\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?$`)
+)
+
+// Number parses a cell, which may have thousands separators.
+func (t *Table) Number(i int) (float64, bool) {
+	s := t.Cell(i)
+	if t.header.decimalComma {
+		s = swap.Replace(s)
+	}
+	v, err := strconv.ParseFloat(s, 64)
+	if err != nil {
+		if s = spaces.Replace(s); grouped.MatchString(s) {
+			s = strings.ReplaceAll(s, ",", "")
+		}
+		v, err = strconv.ParseFloat(s, 64)
+	}
+	return v, err == nil && !math.IsNaN(v) && !math.IsInf(v, 0)
+}
+
+// Integer is exact even for a timestamp that a float64 would round.
+func (t *Table) Integer(i int) (int64, bool) {
+	if n, err := strconv.ParseInt(t.Cell(i), 10, 64); err == nil {
+		return n, true
+	}
+	if v, ok := t.Number(i); ok && math.Abs(v) < math.MaxInt64 {
+		return int64(v), true
+	}
+	return 0, false
+}
