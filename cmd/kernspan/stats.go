@@ -27,6 +27,7 @@ func statsCommand() *cli.Command {
 			&cli.BoolFlag{Name: "csv", Usage: "print the table, by default the kernels, as CSV", DisableDefaultText: true},
 			htmlFlag(),
 			&cli.UintFlag{Name: "top", Value: 8, Usage: "list `N` kernels in the summary"},
+			&cli.StringFlag{Name: "by", Value: string(stats.ByLatency), Usage: "rank instructions and source lines by `CYCLES`: latency, stall or idle"},
 			commFlag(),
 		}, jobFlags()...),
 		Action: printStats,
@@ -50,7 +51,7 @@ func tableNames() (names []string) {
 
 // summarise runs a job for its statistics.
 func summarise(c *cli.Context, j *job) (s *stats.Stats, err error) {
-	s = new(stats.Stats)
+	s = &stats.Stats{By: stats.Measure(c.String("by"))}
 	if s.Comm, err = anyOf(c.StringSlice("comm")); err != nil {
 		return nil, err
 	}
@@ -64,6 +65,9 @@ func printStats(c *cli.Context) error {
 	}
 	if c.Bool("json") && c.Bool("csv") {
 		return usagef("choose --json or --csv")
+	}
+	if by := stats.Measure(c.String("by")); by != stats.ByLatency && by != stats.ByStall && by != stats.ByIdle {
+		return usagef("--by takes latency, stall or idle, not %q", by)
 	}
 	j, err := newJob(c)
 	if err != nil {
@@ -94,7 +98,11 @@ func printStats(c *cli.Context) error {
 	case c.Bool("json"):
 		err = printJSON(s)
 	default:
-		_, err = fmt.Print(s.Text(int(min(c.Uint("top"), 1<<30))))
+		top := int(min(c.Uint("top"), 1<<30))
+		if len(s.ThreadTraces) > 0 && !c.IsSet("top") {
+			top = 3 // the screen is needed for the instructions
+		}
+		_, err = fmt.Print(s.Text(top))
 	}
 	return cmp.Or(err, j.check(c))
 }

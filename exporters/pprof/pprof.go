@@ -2,7 +2,8 @@
 // other viewers of flame graphs.
 //
 // A stack reads ranges, Python frames, operators and then the kernel, copy, memset
-// or graph. Memory grows with the distinct stacks and not with the trace's length.
+// or graph. Under a traced or sampled kernel come its source lines and instructions.
+// Memory grows with the distinct stacks and not with the trace's length.
 // The same trace gives the same bytes.
 package pprof
 
@@ -18,6 +19,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/kernspan/kernspan/internal/isa"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -35,12 +37,15 @@ func NewExporter(w io.Writer) *Exporter { return &Exporter{w} }
 // trace in which no process appeared it writes nothing.
 func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
 	t := &tally{stacks: newStacks(), places: map[*event.Process]int{}, index: map[sampleKey]int{}, start: math.MaxInt64}
+	t.code = codeTally{values: map[codeKey]codeValues{}, sampled: map[sampleKey]*isa.Samples{}}
 	for b := range batches {
 		rank := t.rank(b.Process)
 		for i := range b.Events {
 			e := &b.Events[i]
 			if e.Kind.IsWork() {
 				t.add(e, rank)
+			} else if e.Kind == event.Sample {
+				t.addSample(e, rank)
 			}
 			if t.start, t.end = min(t.start, e.Start), max(t.end, e.Start); e.Flags&event.Open == 0 {
 				t.end = max(t.end, e.End)
@@ -66,6 +71,7 @@ type tally struct {
 	places  map[*event.Process]int
 	samples []sample // in order of first appearance
 	index   map[sampleKey]int
+	code    codeTally
 
 	start, end event.Time // of the events; the trace's own ignore filters, and come too late if it is live
 }
@@ -100,6 +106,9 @@ func (t *tally) add(e *event.Event, rank int) {
 	}
 	t.samples[i].count++
 	t.samples[i].ns += int64(e.Duration())
+	if traced := e.ThreadTrace(); traced != nil {
+		t.code.addTrace(key, traced)
+	}
 }
 
 func (t *tally) profile(trace *event.Trace) *profile.Profile {
@@ -121,7 +130,7 @@ func (t *tally) profile(trace *event.Trace) *profile.Profile {
 	}
 	labels := map[[2]int]map[string][]string{}
 	var locations []*profile.Location
-	for _, s := range t.samples {
+	under := func(s sampleKey) *profile.Sample {
 		locations = locations[:0]
 		for f := range t.leafFirst(s.stack) {
 			locations = append(locations, p.Location[f])
@@ -130,8 +139,14 @@ func (t *tally) profile(trace *event.Trace) *profile.Profile {
 		if labels[where] == nil {
 			labels[where] = map[string][]string{"rank": {strconv.Itoa(s.rank)}, "gpu": {strconv.Itoa(s.gpu)}}
 		}
-		p.Sample = append(p.Sample, &profile.Sample{Location: slices.Clone(locations), Value: []int64{s.count, s.ns}, Label: labels[where]})
+		return &profile.Sample{Location: slices.Clone(locations), Label: labels[where]}
 	}
+	for _, s := range t.samples {
+		work := under(s.sampleKey)
+		work.Value = []int64{s.count, s.ns}
+		p.Sample = append(p.Sample, work)
+	}
+	t.code.addCode(p, under)
 	return p
 }
 

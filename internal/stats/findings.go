@@ -159,6 +159,7 @@ func (t *tally) findings() []Finding {
 			fmt.Sprintf("the other ranks waited in collectives for rank %d", last.Rank),
 			"compare that rank's compute and idle time with the others' (--table ranks), and check its data, CPU and clocks")
 	}
+	list = append(list, t.waitFindings()...)
 	slices.SortStableFunc(list, func(a, b Finding) int { return cmp.Compare(b.AtStakeNS, a.AtStakeNS) })
 	return list
 }

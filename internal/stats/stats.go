@@ -18,6 +18,9 @@ type Stats struct {
 	// Comm, if set, matches more kernels that are communication.
 	Comm *regexp.Regexp `json:"-"`
 
+	// By ranks what is inside kernels.
+	By Measure `json:"-"`
+
 	Counts
 	KernelNS int64 `json:"kernel_ns"`
 	BusyNS   int64 `json:"busy_ns"`
@@ -42,6 +45,7 @@ type Stats struct {
 	Counters      map[string]float64 `json:"counters"`
 	Metrics       []metrics.Metric   `json:"metrics"`
 	KernelMetrics []KernelMetric     `json:"kernel_metrics"`
+	ThreadTraces  []ThreadTrace      `json:"thread_traces"`
 	Links         []Link             `json:"links"`
 	Problems      map[string]int64   `json:"problems"`
 }
@@ -59,6 +63,7 @@ type tally struct {
 	ranges         rangeTally
 	memory         memoryTally
 	counters       counterTally
+	inside         insideTally
 	isComm         func(kernel string) bool
 	evidence       evidence
 
@@ -125,6 +130,9 @@ func (t *tally) add(p *process, e *event.Event) {
 		t.kernels.add(e.Name, e)
 		t.counters.add(e)
 		t.evidence.addKernel(e)
+		t.inside.addKernel(p, e, t.By)
+	case event.Sample:
+		t.inside.addSample(e)
 	case event.Copy, event.Migration, event.Memory:
 		t.memory.add(e)
 	default:
@@ -147,6 +155,7 @@ func (t *tally) fill(problems []event.ProblemCount) {
 	t.fillRanks()
 	t.memory.fill(t.Stats)
 	t.counters.fill(t.Stats)
+	t.inside.fill(t.Stats)
 	t.fillLinks(problems)
 	t.Findings = t.findings()
 }

@@ -3,6 +3,7 @@ package stats
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -24,12 +25,16 @@ type counter struct {
 }
 
 // Tables returns every table in full, empty ones too.
-func (s *Stats) Tables() []table.Table {
+func (s *Stats) Tables() []table.Table { return s.TablesUpTo(math.MaxInt) }
+
+// TablesUpTo is Tables with only the n hottest instructions, source lines and
+// waits, of which there can be millions.
+func (s *Stats) TablesUpTo(n int) []table.Table {
 	counters := []counter{}
 	for _, name := range slices.Sorted(maps.Keys(s.Counters)) {
 		counters = append(counters, counter{name, s.Counters[name]})
 	}
-	return []table.Table{
+	return slices.Concat([]table.Table{
 		table.Of("findings", "Findings", s.Findings),
 		table.Of("kernels", "Kernels", s.TopKernels),
 		table.Of("calls", "API calls", s.Calls),
@@ -44,8 +49,7 @@ func (s *Stats) Tables() []table.Table {
 		table.Of("counters", "Hardware counters", counters),
 		table.Of("metrics", "Metrics", s.Metrics),
 		table.Of("kernel-metrics", "Metrics by kernel", s.KernelMetrics),
-		table.Of("links", "Links", s.Links),
-	}
+	}, s.insideTables(n), []table.Table{table.Of("links", "Links", s.Links)})
 }
 
 // A Fact is one line of the overview.
@@ -143,9 +147,7 @@ func (s *Stats) rankParts() (parts []string) {
 // Text returns the summary for a terminal, with at most top kernels.
 func (s *Stats) Text(top int) string {
 	var b strings.Builder
-	for _, f := range s.Overview() {
-		fmt.Fprintf(&b, "%-9s %s\n", f.Title, human.Cut(human.Line(f.Text), width-10))
-	}
+	writeFacts(&b, s.Overview())
 	for _, f := range s.Findings[:min(len(s.Findings), mostFindings)] {
 		fmt.Fprintf(&b, "\n! %s\n%s%s", strings.ReplaceAll(f.Kind, "_", " "), indented(f.Evidence), indented("→ "+f.Remedy))
 	}
@@ -156,13 +158,20 @@ func (s *Stats) Text(top int) string {
 		}
 		b.WriteString("\n" + table.Of("", "", kernels).Text())
 	}
+	b.WriteString(s.insideText())
 	var more []string
-	for _, t := range s.Tables() {
+	for _, t := range s.TablesUpTo(1) {
 		if len(t.Rows) > 0 {
 			more = append(more, t.Name)
 		}
 	}
 	return b.String() + "\nIn full, with --table:\n" + indented(strings.Join(more, " "))
+}
+
+func writeFacts(b *strings.Builder, facts []Fact) {
+	for _, f := range facts {
+		fmt.Fprintf(b, "%-9s %s\n", f.Title, human.Cut(human.Line(f.Text), width-10))
+	}
 }
 
 // indented wraps text to the screen's width.

@@ -1,5 +1,5 @@
 // Package table shows a list of structs as text or CSV. A column's name is its
-// field's JSON key, whose ending says how to show it: _ns, _pct or bytes.
+// field's JSON key, whose ending says how to show it: _ns, _pct, bytes or offset.
 package table
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -28,8 +29,9 @@ type Table struct {
 
 // A Column is a field of the rows.
 type Column struct {
-	Key     string
-	Numeric bool
+	Key      string
+	Numeric  bool
+	Optional bool // tagged `table:"optional"`: see [Table.Compact]
 }
 
 // Of makes a table of a list of structs. It leaves out fields tagged `table:"-"`.
@@ -38,7 +40,7 @@ func Of[T any](name, title string, list []T) Table {
 	var fields []reflect.StructField
 	for _, f := range reflect.VisibleFields(reflect.TypeFor[T]()) {
 		if key := f.Tag.Get("json"); key != "" && f.Tag.Get("table") != "-" {
-			fields, t.Columns = append(fields, f), append(t.Columns, Column{key, f.Type.Kind() != reflect.String})
+			fields, t.Columns = append(fields, f), append(t.Columns, Column{key, f.Type.Kind() != reflect.String, f.Tag.Get("table") == "optional"})
 		}
 	}
 	for _, item := range list {
@@ -59,7 +61,36 @@ func Of[T any](name, title string, list []T) Table {
 	return t
 }
 
-var acronyms = strings.NewReplacer("gpu", "GPU", "pid", "PID", "gb per s", "GB/s")
+// Compact returns t without the optional columns that hold only zeros and blanks.
+// It is for people: CSV and JSON always have the same columns.
+func (t Table) Compact() Table {
+	var kept []int
+	for i, c := range t.Columns {
+		if !c.Optional || slices.ContainsFunc(t.Rows, func(row []any) bool {
+			return row[i] != nil && !reflect.ValueOf(row[i]).IsZero()
+		}) {
+			kept = append(kept, i)
+		}
+	}
+	if len(kept) == len(t.Columns) {
+		return t
+	}
+	t.Columns, t.Rows = pick(t.Columns, kept), slices.Clone(t.Rows)
+	for n, row := range t.Rows {
+		t.Rows[n] = pick(row, kept)
+	}
+	return t
+}
+
+func pick[T any](list []T, indexes []int) []T {
+	picked := make([]T, len(indexes))
+	for n, i := range indexes {
+		picked[n] = list[i]
+	}
+	return picked
+}
+
+var acronyms = strings.NewReplacer("gpu", "GPU", "pid", "PID", "gb per s", "GB/s", "mhz", "MHz")
 
 // Title returns the column's heading: "Host late" for host_late_ns.
 func (c Column) Title() string {
@@ -79,7 +110,9 @@ func (c Column) Show(cell any) string {
 			return human.Nanos(v)
 		case strings.HasSuffix(c.Key, "bytes"):
 			return human.Bytes(v)
-		case c.Key == "pid":
+		case strings.HasSuffix(c.Key, "offset"): // as a disassembler shows it
+			return fmt.Sprintf("%#x", v)
+		case c.Key == "pid" || c.Key == "line" || c.Key == "dispatch_id":
 			return strconv.FormatInt(v, 10)
 		}
 		return human.Number(v)
@@ -97,6 +130,7 @@ func (c Column) Show(cell any) string {
 // Text returns the table for a terminal. Text columns go last, where their length
 // disturbs nothing.
 func (t Table) Text() string {
+	t = t.Compact()
 	var order []int
 	for _, numeric := range []bool{true, false} {
 		for i, c := range t.Columns {
