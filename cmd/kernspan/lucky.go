@@ -20,13 +20,17 @@ func luckyCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "lucky",
 		Usage:     "find the kernels that take the most time, and what limits each",
-		UsageText: "kernspan lucky [--top N] [-o FILE] -- COMMAND...\nkernspan lucky INPUT... [--json]",
+		UsageText: "kernspan lucky [--top N] [--att] [-o FILE] -- COMMAND...\nkernspan lucky INPUT... [--att] [--json]",
 		Description: "Runs the command twice: once to time it, and once under ncu or rocprofv3 for a few\n" +
 			"launches of only those kernels. With no output named, writes <command>.pftrace.\n" +
 			"Given a trace instead, prints the command line of that second run.\n\n" +
 			"  kernspan lucky -- python train.py",
 		Flags: slices.Concat(
-			[]cli.Flag{&cli.UintFlag{Name: "top", Value: 5, Usage: "pick `N` kernels"}, jsonFlag(), commFlag()},
+			[]cli.Flag{
+				&cli.UintFlag{Name: "top", Value: 5, Usage: "pick `N` kernels"},
+				&cli.BoolFlag{Name: "att", Usage: "on AMD, take a thread trace in place of counters, for the hottest instructions"},
+				jsonFlag(), commFlag(),
+			},
 			readingFlags(), outputFlags()),
 		Action: func(c *cli.Context) error {
 			switch args := c.Args().Slice(); {
@@ -76,9 +80,16 @@ func newSurvey(c *cli.Context) (s *lucky.Survey, err error) {
 	return s, err
 }
 
-func pick(c *cli.Context, s *lucky.Survey) ([]lucky.Kernel, *lucky.Plan) {
+func pick(c *cli.Context, s *lucky.Survey) ([]lucky.Kernel, *lucky.Plan, error) {
 	kernels := s.Top(int(min(c.Uint("top"), 1<<30)))
-	return kernels, s.Plan(kernels)
+	if c.Bool("att") && len(kernels) > 0 && !s.IsAMD() {
+		return nil, nil, usagef("--att takes AMD's thread trace, and these kernels did not run on an AMD GPU; leave it out for counters")
+	}
+	plan := s.Plan(kernels)
+	if plan != nil {
+		plan.ThreadTrace = c.Bool("att")
+	}
+	return kernels, plan, nil
 }
 
 // pickAndWrite runs a job for its top kernels, and completes the outputs.
@@ -90,7 +101,10 @@ func pickAndWrite(c *cli.Context, j *job, out *outputs) ([]lucky.Kernel, *lucky.
 	if err := j.run(c.Context, append(slices.Clone(out.exporters), &s.Stats, &s.Samples)...); err != nil {
 		return nil, nil, err
 	}
-	kernels, plan := pick(c, s)
+	kernels, plan, err := pick(c, s)
+	if err != nil {
+		return nil, nil, err
+	}
 	if len(kernels) == 0 {
 		return nil, nil, errors.New("the trace has no kernels to pick from; check that it recorded the GPU's activity")
 	}
@@ -101,8 +115,8 @@ func pickAndWrite(c *cli.Context, j *job, out *outputs) ([]lucky.Kernel, *lucky.
 	return kernels, plan, err
 }
 
-// printPicks prints the kernels and, if they have no counters, how to run the
-// program for those and join them to the traces.
+// printPicks prints the kernels and, if they lack what the plan collects, how to run
+// the program for that and read it.
 func printPicks(c *cli.Context, kernels []lucky.Kernel, plan *lucky.Plan, traces, program []string) error {
 	command := []string{}
 	if plan != nil {
@@ -115,7 +129,14 @@ func printPicks(c *cli.Context, kernels []lucky.Kernel, plan *lucky.Plan, traces
 		}{kernels, command})
 	}
 	text := lucky.Text(kernels)
-	if plan != nil && !slices.ContainsFunc(kernels, func(k lucky.Kernel) bool { return k.Limit != "" }) {
+	switch {
+	case lucky.Traced(kernels) && len(traces) > 0:
+		text += fmt.Sprintf("\nFor more instructions, and source lines: kernspan stats %s\n", shellLine(traces))
+	case plan == nil || lucky.Traced(kernels):
+	case plan.ThreadTrace:
+		text += fmt.Sprintf("\nTo find their hottest instructions, trace the first %d launches of each:\n\n  %s\n"+
+			"\nThat run has a timeline of its own, so read it alone:\n\n  kernspan lucky %s\n", lucky.TracedLaunches, shellLine(command), plan.Output())
+	case !slices.ContainsFunc(kernels, func(k lucky.Kernel) bool { return k.Limit != "" }):
 		text += fmt.Sprintf("\nTo learn what limits them, collect counters for the first %d launches of each:\n\n  %s\n", lucky.Launches, shellLine(command))
 		if len(traces) > 0 {
 			inputs := shellLine(append(slices.Clone(traces), plan.Output()))

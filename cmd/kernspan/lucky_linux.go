@@ -19,8 +19,12 @@ import (
 	"github.com/kernspan/kernspan/pipeline"
 )
 
-// luckyRun times a program, and runs it again for the counters of its top kernels.
+// luckyRun times a program, and runs it again for the counters or the thread
+// trace of its top kernels.
 func luckyRun(c *cli.Context, program []string) error {
+	if _, err := exec.LookPath(lucky.Rocprof); err != nil && c.Bool("att") {
+		return usagef("--att needs an AMD GPU, and the rocprofv3 of ROCm 7.0 or later on PATH; NVIDIA's GPUs have no thread trace")
+	}
 	out, err := planOutputs(c, filepath.Base(program[0]))
 	if err != nil {
 		return err
@@ -45,12 +49,16 @@ func luckyRun(c *cli.Context, program []string) error {
 	}
 	var failure error
 	if plan != nil {
-		counters := filepath.Join(dir, plan.Output())
-		if failure = collectCounters(plan, counters, program); c.Err() != nil {
+		output := filepath.Join(dir, plan.Output())
+		if failure = runPlan(plan, output, program); c.Err() != nil {
 			return c.Err()
 		}
-		if _, err := intercept.Open(c.Context, counters); err == nil {
-			inputs = append(inputs, counters)
+		switch _, err := intercept.Open(c.Context, output); {
+		case err != nil:
+		case !plan.ThreadTrace:
+			inputs = append(inputs, output)
+		case failure == nil: // else its timeline may be cut short
+			inputs = []string{output}
 		}
 	}
 	j, err := newJobOf(c, inputs...)
@@ -61,12 +69,16 @@ func luckyRun(c *cli.Context, program []string) error {
 	if err != nil {
 		return err
 	}
-	explainGaps(kernels, failure)
+	if c.Bool("att") {
+		explainUntraced(kernels, failure)
+	} else {
+		explainGaps(kernels, failure)
+	}
 	traces := slices.DeleteFunc(slices.Clone(out.paths), func(path string) bool { return extension(path) != perfettoExt })
 	return cmp.Or(printPicks(c, kernels, plan, traces[:min(len(traces), 1)], program), j.check(c))
 }
 
-// timeProgram records a program to path, and plans the counter run.
+// timeProgram records a program to path, and plans the second run.
 func timeProgram(c *cli.Context, path string, program []string) (*lucky.Plan, error) {
 	record := append([]string{c.App.Name, "record", "-o", strings.ReplaceAll(path, "%", "%%"), "--"}, program...)
 	if err := cmp.Or(aside(func() error { return newApp().RunContext(c.Context, record) }), c.Err()); err != nil {
@@ -83,17 +95,21 @@ func timeProgram(c *cli.Context, path string, program []string) (*lucky.Plan, er
 	if _, err := pipeline.Run(c.Context, pipeline.Config{Sources: []pipeline.Source{timing}, Exporters: []pipeline.Exporter{&s.Stats}}); err != nil {
 		return nil, err
 	}
-	_, plan := pick(c, s)
-	return plan, nil
+	_, plan, err := pick(c, s)
+	return plan, err
 }
 
-// collectCounters runs a program under the plan's tool. If it fails, output may
+// runPlan runs a program under the plan's tool. If it fails, output may
 // still hold some counters.
-func collectCounters(plan *lucky.Plan, output string, program []string) error {
+func runPlan(plan *lucky.Plan, output string, program []string) error {
 	if _, err := exec.LookPath(plan.Tool); err != nil {
 		return errors.New(plan.Missing())
 	}
-	say("running it again under %s, for the first %d launches of each top kernel", plan.Tool, lucky.Launches)
+	launches, check := lucky.Launches, "that no other profiler is on"
+	if plan.ThreadTrace {
+		launches, check = lucky.TracedLaunches, "that this is ROCm 7.0 or later with rocprof-trace-decoder installed"
+	}
+	say("running it again under %s, for the first %d launches of each top kernel", plan.Tool, launches)
 	exit := aside(func() error {
 		_, _, exit := runChild(plan.Command(output, program...), nil, nil)
 		return exit
@@ -102,7 +118,7 @@ func collectCounters(plan *lucky.Plan, output string, program []string) error {
 	if complaint := lucky.Complaint(log); complaint != "" {
 		return errors.New(complaint)
 	} else if exit != nil {
-		return fmt.Errorf("the run under %s ended with %w; check that the program can run twice, and that no other profiler is on", plan.Tool, exit)
+		return fmt.Errorf("the run under %s ended with %w; check that the program can run twice, and %s", plan.Tool, exit, check)
 	}
 	return nil
 }
@@ -130,6 +146,19 @@ func explainGaps(kernels []lucky.Kernel, failure error) {
 			if k.Measured == 0 && !k.Communication {
 				say("warning: the second run gave no counters for %s; check that the program launches the same kernels each time", human.KernelName(k.Name))
 			}
+		}
+	}
+}
+
+// explainUntraced says why kernels that should have a thread trace have none.
+func explainUntraced(kernels []lucky.Kernel, failure error) {
+	if failure != nil {
+		say("warning: there are times but no thread trace: %v", failure)
+		return
+	}
+	for _, k := range kernels {
+		if k.Hottest == nil && !k.Communication {
+			say("warning: the second run traced no instructions of %s; only one compute unit is traced, and a small grid may miss it", human.KernelName(k.Name))
 		}
 	}
 }

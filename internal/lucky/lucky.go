@@ -1,5 +1,6 @@
 // Package lucky picks the kernels that take the most time, says how to collect
-// hardware counters for just those, and reads from the counters what limits each.
+// hardware counters or a thread trace for just those, and reads from either what
+// limits each.
 package lucky
 
 import (
@@ -22,6 +23,7 @@ type Kernel struct {
 	Communication bool    `json:"communication,omitempty"`
 
 	Verdict
+	Hottest []Instruction `json:"hottest,omitempty"` // if it has a thread trace
 }
 
 // A Survey is what there is to know of a trace, once its exporters have read it.
@@ -31,15 +33,23 @@ type Survey struct {
 	Samples Samples     // and the other
 }
 
-// Samples is a pipeline.Exporter that keeps the counters of each kernel's name.
-type Samples struct{ byName map[string]*sample }
+// Samples is a pipeline.Exporter that keeps the counters of each kernel's name,
+// and its last thread trace, as the first finds the caches cold.
+type Samples struct {
+	byName map[string]*sample
+	traces map[string]*event.ThreadTrace
+}
 
 // Export reads the trace.
 func (s *Samples) Export(ctx context.Context, _ *event.Trace, batches iter.Seq[*event.Batch]) error {
-	s.byName = map[string]*sample{}
+	s.byName, s.traces = map[string]*sample{}, map[string]*event.ThreadTrace{}
 	for b := range batches {
 		for i := range b.Events {
-			if e := &b.Events[i]; e.Kind == event.Kernel && strings.Contains(string(e.Extra), event.CounterPrefix) {
+			e := &b.Events[i]
+			if t := e.ThreadTrace(); t != nil && slices.ContainsFunc(t.Code, tookTime) {
+				s.traces[strings.Clone(e.Name)] = t
+			}
+			if e.Kind == event.Kernel && strings.Contains(string(e.Extra), event.CounterPrefix) {
 				if s.byName[e.Name] == nil {
 					s.byName[strings.Clone(e.Name)] = new(sample)
 				}
@@ -58,9 +68,17 @@ func (s *Survey) Top(n int) []Kernel {
 		if sample := s.Samples.byName[k.Name]; sample != nil {
 			k.Verdict = sample.verdict()
 		}
+		if trace := s.Samples.traces[k.Name]; trace != nil {
+			k.Hottest = hottest(trace)
+		}
 		kernels = append(kernels, k)
 	}
 	return kernels
+}
+
+// IsAMD reports whether the trace is of an AMD GPU.
+func (s *Survey) IsAMD() bool {
+	return slices.ContainsFunc(s.Stats.GPUs, func(g stats.GPU) bool { return g.Vendor == "AMD" })
 }
 
 // Plan returns the counter run for kernels, or nil if it would have none of them.

@@ -64,7 +64,7 @@ func TestRegexMatchesOnlyTheChosen(t *testing.T) {
 				}
 				re := regexOf(t, p)
 				for _, k := range all {
-					if want := slices.Contains(chosen, k); re.MatchString(k.Name) != want {
+					if want := slices.ContainsFunc(chosen, func(c Kernel) bool { return c.Name == k.Name }); re.MatchString(k.Name) != want {
 						t.Errorf("%s matching %q is not %v", re, k.Name, want)
 					}
 				}

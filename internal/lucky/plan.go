@@ -26,6 +26,9 @@ type Plan struct {
 	Regex string // matches the kernels' whole names
 	model string
 
+	// ThreadTrace asks rocprofv3 for a thread trace in place of counters.
+	ThreadTrace bool
+
 	// Given demangled names, ncu 2025.3 skips and repeats launches of kernels
 	// that have no C++ name, such as cuBLAS's and Triton's, and may profile none.
 	mangled bool
@@ -55,11 +58,17 @@ func (p *Plan) Output() string {
 	if p.Tool == NCU {
 		return "counters.csv"
 	}
+	if p.ThreadTrace {
+		return "thread-trace"
+	}
 	return "counters"
 }
 
-// Command returns the argv that runs program and leaves the counters in output.
+// Command returns the argv that runs program and leaves what it collects in output.
 func (p *Plan) Command(output string, program ...string) []string {
+	if p.ThreadTrace {
+		return p.threadTraceCommand(output, program)
+	}
 	if p.Tool == Rocprof {
 		return slices.Concat([]string{Rocprof, "--pmc"}, amdCounters(p.model), []string{
 			"--kernel-include-regex", p.Regex,

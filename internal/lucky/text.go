@@ -18,7 +18,8 @@ func Measured(kernels []Kernel) bool {
 	return slices.ContainsFunc(kernels, func(k Kernel) bool { return k.Measured > 0 })
 }
 
-// Text returns the kernels as a table, and the advice for each limit in it.
+// Text returns the kernels as a table, the advice for each limit in it, and the
+// hottest instructions of each.
 func Text(kernels []Kernel) string {
 	t := table.Table{Columns: []table.Column{{Key: "share_pct", Numeric: true}, {Key: "total_ns", Numeric: true}, {Key: "count", Numeric: true}}}
 	if Measured(kernels) {
@@ -35,7 +36,7 @@ func Text(kernels []Kernel) string {
 		t.Rows = append(t.Rows, append(cells[:len(t.Columns)-1], name))
 		line := fmt.Sprintf("%s: %s.\n", k.Limit, k.Advice)
 		if k.Communication && k.Measured == 0 {
-			line = fmt.Sprintf("%s is communication, and gets no counters: replaying it would hang.\n", human.Line(name))
+			line = fmt.Sprintf("%s is communication, and is not profiled: run alone, it would hang.\n", human.Line(name))
 		} else if k.Limit == "" {
 			continue
 		}
@@ -44,9 +45,9 @@ func Text(kernels []Kernel) string {
 		}
 	}
 	if advice == nil {
-		return t.Text()
+		return t.Text() + hotspots(kernels)
 	}
-	return t.Text() + "\n" + strings.Join(advice, "")
+	return t.Text() + "\n" + strings.Join(advice, "") + hotspots(kernels)
 }
 
 func cell(v *float64) any {

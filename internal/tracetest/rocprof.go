@@ -40,7 +40,8 @@ var rocprofReleases = []rocprofRelease{
 	},
 	{
 		name: "7", formats: "csv,json,pftrace,otf2,rocpd",
-		options: []string{"--agent-index"},
+		switches: []string{"--att"},
+		options:  []string{"--agent-index"},
 	},
 }
 
@@ -58,6 +59,7 @@ while [ $# -gt 0 ] && [ "$1" != -- ]; do
     echo "  --output-format {$formats} [{$formats} ...]"
     exit
   fi
+  if [ "$1" = --att ] && [ -d "$replay/../att" ]; then replay=$replay/../att; fi
   if among "$1" "$switches"; then shift; continue; fi
   among "$1" "$options --output-format" || refuse "unrecognized arguments: $1"
   [ $# -gt 1 ] && [ "$2" != -- ] || refuse "argument $1: expected one argument"
@@ -68,7 +70,7 @@ while [ $# -gt 0 ] && [ "$1" != -- ]; do
     continue
   fi
   case $1 in
-    --output-directory) out=$2 ;;
+    --output-directory) case $2 in */%pid%) out=${2%/*}/$$ ;; *) out=$2 ;; esac ;;
     --kernel-iteration-range) case $2 in *[!][0-9,-]*) false ;; esac ;;
     --output-format) case ,$formats, in *,"$2",*) ;; *) false ;; esac ;;
     --collection-period) case $2 in *[!0-9.:]* | *:*:*:*) false ;; ?*:?*:?*) ;; *) false ;; esac ;;
@@ -89,7 +91,8 @@ exec "$@"
 // a ROCm release: "6.2", "6.3", "6.4" or "7". It refuses flags that the release
 // lacks, copies the files in replayDir to its output folder, and runs the command.
 // With replayDir empty it writes nothing, as for a command that uses no GPU.
-// Asked for counters, it replays the folder "counters" beside replayDir, if any.
+// Asked for counters, it replays the folder "counters" beside replayDir, if any,
+// and for a thread trace the folder "att".
 func FakeRocprof(tb testing.TB, release string, replayDir string) (binDir string) {
 	tb.Helper()
 	last := slices.IndexFunc(rocprofReleases, func(r rocprofRelease) bool { return r.name == release })
