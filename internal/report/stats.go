@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"slices"
@@ -10,12 +11,16 @@ import (
 	"github.com/kernspan/kernspan/internal/stats"
 )
 
-// kernelColumns gives the column of each table that names kernels.
-var kernelColumns = map[string]string{"kernels": "name", "delayed": "name", "kernel-metrics": "kernel"}
+// kernelColumns gives the column that names kernels, where it is not "kernel".
+var kernelColumns = map[string]string{"kernels": "name", "delayed": "name"}
+
+// hottestRows bounds the tables of instructions, source lines and waits.
+const hottestRows = 5000
 
 type statsBody struct {
 	Facts    []stats.Fact
 	Findings []stats.Finding
+	Listings []listing
 	Plots    []*plot
 	Tables   []sortable
 }
@@ -23,7 +28,7 @@ type statsBody struct {
 // Stats writes the page of s, under the names of its inputs. The notes join the
 // overview.
 func Stats(w io.Writer, s *stats.Stats, inputs []string, notes ...stats.Fact) error {
-	body := &statsBody{Facts: slices.Concat(s.Overview(), notes, warnings(s))}
+	body := &statsBody{Facts: slices.Concat(s.Overview(), notes, warnings(s)), Listings: newListings(s.ThreadTraces)}
 	p := page{Command: "stats", Inputs: inputs, Body: body}
 	for _, f := range s.Findings {
 		f.Kind = strings.ReplaceAll(f.Kind, "_", " ")
@@ -35,20 +40,23 @@ func Stats(w io.Writer, s *stats.Stats, inputs []string, notes ...stats.Fact) er
 		}
 	}
 	var findings []sortable // last, since the page opens with them
-	for _, t := range s.Tables() {
+	for _, t := range s.TablesUpTo(hottestRows) {
+		if len(t.Rows) == hottestRows && slices.Contains([]string{"hotspots", "source-lines", "waits"}, t.Name) {
+			t.Title += " (the hottest)"
+		}
 		switch {
 		case len(t.Rows) == 0:
 		case t.Name == "findings":
 			findings = append(findings, newSortable(t, ""))
 		default:
-			body.Tables = append(body.Tables, newSortable(t, kernelColumns[t.Name]))
+			body.Tables = append(body.Tables, newSortable(t, cmp.Or(kernelColumns[t.Name], "kernel")))
 		}
 	}
 	body.Tables = append(body.Tables, findings...)
 	for _, t := range body.Tables {
 		p.Links = append(p.Links, link{t.ID, t.Title})
 	}
-	return newLayout("stats.html", "stats.css").write(w, p)
+	return newLayout("stats.html", "stats.css", "listing.html", "listing.css", "listing.js").write(w, p)
 }
 
 // warnings tells a reader who never saw stderr what the numbers lack.

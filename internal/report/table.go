@@ -36,6 +36,7 @@ type column struct {
 
 // newSortable prepares t, whose column kernelKey, if it has one, names kernels.
 func newSortable(t table.Table, kernelKey string) sortable {
+	t = t.Compact()
 	s := sortable{ID: "table-" + t.Name, Title: t.Title, Rows: len(t.Rows)}
 	for i, c := range t.Columns {
 		col := column{Title: c.Title(), Kind: "text", Shown: make([]string, s.Rows), Exact: make([]string, s.Rows)}

@@ -59,25 +59,26 @@ func (s *Stats) insideTables(n int) []table.Table {
 	hotspots, lines, waits := []hotspotRow{}, []sourceLineRow{}, []waitRow{}
 	categories, states, reasons := []categoryRow{}, []waveStateRow{}, []stallReasonRow{}
 	for _, t := range s.ThreadTraces {
+		subject := Subject{t.Kernel, t.DispatchID}
 		for _, h := range first(t.Hotspots, n) {
-			hotspots = append(hotspots, hotspotRow{h, t.Subject})
+			hotspots = append(hotspots, hotspotRow{h, subject})
 		}
 		for _, l := range first(t.SourceLines, n) {
-			lines = append(lines, sourceLineRow{l, t.Subject})
+			lines = append(lines, sourceLineRow{l, subject})
 		}
 		for _, w := range first(t.Waits, n) {
 			for _, a := range w.Awaited {
-				waits = append(waits, waitRow{w.Site, w.Cost, w.SharePct, a.Instruction, a.Offset, a.Source, a.Count, t.Subject})
+				waits = append(waits, waitRow{w.Site, w.Cost, w.SharePct, a.Instruction, a.Offset, a.Source, a.Count, subject})
 			}
 		}
 		for _, c := range t.Categories {
-			categories = append(categories, categoryRow{c, t.Subject})
+			categories = append(categories, categoryRow{c, subject})
 		}
 		for _, state := range t.WaveStates {
-			states = append(states, waveStateRow{state, t.Subject})
+			states = append(states, waveStateRow{state, subject})
 		}
 		for _, r := range t.StallReasons {
-			reasons = append(reasons, stallReasonRow{r, t.Subject})
+			reasons = append(reasons, stallReasonRow{r, subject})
 		}
 	}
 	return []table.Table{
@@ -110,7 +111,6 @@ func (t *ThreadTrace) Size() string {
 	}
 	add(t.Waves, "wave", "waves")
 	add(t.Instructions, "instruction", "instructions")
-	add(t.Latency, "cycle of latency", "cycles of latency")
 	add(t.Samples, "PC sample", "PC samples")
 	return cmp.Or(strings.Join(parts, ", "), "no wave was traced")
 }

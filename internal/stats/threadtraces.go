@@ -60,18 +60,19 @@ func (m Measure) compare(a, b Cost) int {
 
 // A Subject says which kernel a row is about.
 type Subject struct {
-	Kernel     string `json:"kernel"`
-	DispatchID *int64 `json:"dispatch_id" table:"optional"` // nil for PC samples, which are of all its dispatches
+	Kernel     string `json:"kernel" table:"context"`
+	DispatchID *int64 `json:"dispatch_id" table:"context"`
 }
 
 // A ThreadTrace is the inside of one traced dispatch, or the PC samples of all
 // kernels of one name.
 type ThreadTrace struct {
-	Subject
-	Rank         *int  `json:"rank" table:"optional"` // as in [Owner]; nil with DispatchID
-	DurationNS   int64 `json:"duration_ns"`
-	Waves        int64 `json:"waves" table:"optional"`
-	Instructions int64 `json:"instructions" table:"optional"`
+	Kernel       string `json:"kernel"`
+	DispatchID   *int64 `json:"dispatch_id" table:"optional"` // nil for PC samples, which are of all its dispatches
+	Rank         *int   `json:"rank" table:"optional"`        // as in [Owner]; nil with DispatchID
+	DurationNS   int64  `json:"duration_ns"`
+	Waves        int64  `json:"waves" table:"optional"`
+	Instructions int64  `json:"instructions" table:"optional"`
 
 	Latency        int64 `json:"latency" table:"optional"`
 	Stall          int64 `json:"stall" table:"optional"`
@@ -99,7 +100,7 @@ type ThreadTrace struct {
 // A Site is an instruction, and where it is.
 type Site struct {
 	Instruction string `json:"instruction"`
-	CodeObject  int64  `json:"code_object" table:"optional"`
+	CodeObject  int64  `json:"code_object" table:"context"`
 	Offset      int64  `json:"offset" table:"optional"`
 	Source      string `json:"source" table:"optional"`
 }
@@ -205,7 +206,7 @@ func (in *insideTally) addKernel(p *process, e *event.Event, by Measure) {
 	}
 	id, _ := e.Arg(event.ArgDispatch)
 	t := ThreadTrace{
-		Subject: Subject{e.Name, new(id.Int)}, Rank: new(p.Rank), DurationNS: int64(e.Duration()),
+		Kernel: e.Name, DispatchID: new(id.Int), Rank: new(p.Rank), DurationNS: int64(e.Duration()),
 		Waves: traced.Waves, Instructions: traced.Instructions, ClockMHz: traced.MHz, Code: traced.Code, Sources: traced.Sources, by: by,
 	}
 	if traced.MHz > 0 {
@@ -232,7 +233,7 @@ func (in *insideTally) addSample(e *event.Event) {
 func (in *insideTally) fill(s *Stats) {
 	s.ThreadTraces = append([]ThreadTrace{}, in.traces...)
 	for _, name := range slices.Sorted(maps.Keys(in.samples)) {
-		t := ThreadTrace{Subject: Subject{Kernel: name}, by: s.By}
+		t := ThreadTrace{Kernel: name, by: s.By}
 		if i := slices.IndexFunc(s.TopKernels, func(k Timing) bool { return k.Name == name }); i >= 0 {
 			t.DurationNS = s.TopKernels[i].TotalNS
 		}

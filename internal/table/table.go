@@ -1,5 +1,6 @@
 // Package table shows a list of structs as text or CSV. A column's name is its
-// field's JSON key, whose ending says how to show it: _ns, _pct, bytes or offset.
+// field's JSON key, whose ending says how to show it: _ns, _pct, bytes, offset or
+// source.
 package table
 
 import (
@@ -13,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/isa"
 )
 
 // A Table is rows under named columns. A cell is a string, an int64, a float64, or
@@ -29,9 +31,9 @@ type Table struct {
 
 // A Column is a field of the rows.
 type Column struct {
-	Key      string
-	Numeric  bool
-	Optional bool // tagged `table:"optional"`: see [Table.Compact]
+	Key     string
+	Numeric bool
+	tag     string // "optional" or "context": see [Table.Compact]
 }
 
 // Of makes a table of a list of structs. It leaves out fields tagged `table:"-"`.
@@ -40,7 +42,7 @@ func Of[T any](name, title string, list []T) Table {
 	var fields []reflect.StructField
 	for _, f := range reflect.VisibleFields(reflect.TypeFor[T]()) {
 		if key := f.Tag.Get("json"); key != "" && f.Tag.Get("table") != "-" {
-			fields, t.Columns = append(fields, f), append(t.Columns, Column{key, f.Type.Kind() != reflect.String, f.Tag.Get("table") == "optional"})
+			fields, t.Columns = append(fields, f), append(t.Columns, Column{key, f.Type.Kind() != reflect.String, f.Tag.Get("table")})
 		}
 	}
 	for _, item := range list {
@@ -61,12 +63,16 @@ func Of[T any](name, title string, list []T) Table {
 	return t
 }
 
-// Compact returns t without the optional columns that hold only zeros and blanks.
-// It is for people: CSV and JSON always have the same columns.
+// Compact returns t without the columns that say nothing: those tagged
+// `table:"optional"` if they hold only zeros and blanks, and `table:"context"` if all
+// rows agree. It is for people: CSV and JSON always have the same columns.
 func (t Table) Compact() Table {
 	var kept []int
 	for i, c := range t.Columns {
-		if !c.Optional || slices.ContainsFunc(t.Rows, func(row []any) bool {
+		if c.tag == "" || slices.ContainsFunc(t.Rows, func(row []any) bool {
+			if c.tag == "context" {
+				return row[i] != t.Rows[0][i]
+			}
 			return row[i] != nil && !reflect.ValueOf(row[i]).IsZero()
 		}) {
 			kept = append(kept, i)
@@ -122,9 +128,21 @@ func (c Column) Show(cell any) string {
 		}
 		return human.Real(v)
 	case string:
+		if strings.HasSuffix(c.Key, "source") {
+			v = withoutFolders(v)
+		}
 		return human.Line(v)
 	}
 	return "-"
+}
+
+// withoutFolders shortens each path in a chain of inlined source lines.
+func withoutFolders(source string) string {
+	var places []string
+	for _, p := range isa.Places(source) {
+		places = append(places, p.Short())
+	}
+	return strings.Join(places, " -> ")
 }
 
 // Text returns the table for a terminal. Text columns go last, where their length
