@@ -112,14 +112,14 @@ func (s *Samples) Add(e *event.Event) {
 	}
 }
 
-// List returns the instructions in order of address.
+// List returns the instructions in order of address, or else grouped by source.
 func (s *Samples) List() []Sampled {
 	list := make([]Sampled, 0, len(s.at))
 	for _, c := range s.at {
 		list = append(list, *c)
 	}
 	slices.SortFunc(list, func(a, b Sampled) int {
-		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Text, b.Text), cmp.Compare(a.Source, b.Source))
+		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Text, b.Text))
 	})
 	return list
 }

@@ -180,7 +180,7 @@ func (b *lister) codeRows() (rows []listRow) {
 			cells = append(cells, figure(v))
 		}
 		row := listRow{ID: b.codeID(i), Class: heat(float64(b.Weight(cost)), hottest)}
-		row.Text = fmt.Sprintf(format, append(cells, fmt.Sprintf("%#x", c.Offset), human.Cut(c.Text, longestLine))...)
+		row.Text = fmt.Sprintf(format, append(cells, offsetText(c.Offset), human.Cut(c.Text, longestLine))...)
 		if cost == (stats.Cost{}) {
 			row.Class = "unused"
 		}
@@ -226,6 +226,14 @@ func opcode(instruction string) string {
 
 func gap(n int64, one, many string) listRow {
 	return listRow{Class: "gap", Text: "⋯ " + human.Count(n, one, many)}
+}
+
+// offsetText takes 0 for unknown, since a code object begins with its header.
+func offsetText(offset int64) string {
+	if offset == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%#x", offset)
 }
 
 func figure(n int64) string {

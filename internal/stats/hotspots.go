@@ -183,10 +183,14 @@ func (s *Stats) waitFindings() (list []Finding) {
 }
 
 func describe(h Hotspot) string {
-	if place := shortSource(h.Source); place != "" {
-		return fmt.Sprintf("%s at %#x (%s)", h.Instruction, h.Offset, place)
+	text := h.Instruction
+	if h.Offset != 0 { // a CSV of samples has none
+		text += fmt.Sprintf(" at %#x", h.Offset)
 	}
-	return fmt.Sprintf("%s at %#x", h.Instruction, h.Offset)
+	if place := shortSource(h.Source); place != "" {
+		text += " (" + place + ")"
+	}
+	return text
 }
 
 // shortSource returns the innermost place of a chain, without its folders.
