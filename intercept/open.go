@@ -47,6 +47,13 @@ const (
 	NoWaves
 )
 
+// dropping returns a [emit.Writer.Divert] that takes what d leaves out, and what next does.
+func (d WaveDetail) dropping(next func(event.Event) bool) func(event.Event) bool {
+	return func(e event.Event) bool {
+		return d == States && e.Kind == event.Instruction || d == NoWaves && e.Kind.InKernel() && e.Kind != event.Sample || next != nil && next(e)
+	}
+}
+
 // A run is the files that are read together: one, or a set of CSV files.
 type run struct {
 	format *format
@@ -78,7 +85,9 @@ func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *eve
 			continue
 		}
 		w := emit.NewWriter(ctx, out, problems)
-		traced.Watch(w, r.files[0].Name)
+		if w.Divert = traced.Watcher(r.files[0].Name); r.format == ownTrace {
+			w.Divert = f.Waves.dropping(w.Divert)
+		}
 		switch err := r.read(ctx, w); {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)

@@ -17,7 +17,7 @@ func convertCommand() *cli.Command {
 		Description: "With no output named, writes <input name>.pftrace in the current folder.\n\n" +
 			"  kernspan convert trace.json.gz -o trace.pftrace -o spans.jsonl\n" +
 			"  kernspan convert rocprof-output/ --otlp-endpoint http://localhost:4318",
-		Flags:  slices.Concat(outputFlags(), jobFlags(), []cli.Flag{wavesFlag()}),
+		Flags:  slices.Concat(outputFlags(), jobFlags()),
 		Action: convert,
 	}
 }
@@ -27,16 +27,9 @@ func convert(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	waves, err := waveDetail(c)
-	if err != nil {
-		return err
-	}
 	j, err := newJob(c)
 	if err != nil {
 		return err
-	}
-	if out.hasTimeline() {
-		j.inputs.Waves = waves
 	}
 	if j.inputs.HoldsSpans() {
 		return resend(c, j, out)

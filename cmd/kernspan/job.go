@@ -25,6 +25,7 @@ func jobFlags() []cli.Flag {
 	return append(filterFlags(),
 		&cli.BoolFlag{Name: "strict", DisableDefaultText: true, Usage: "exit with 3 if any record was damaged, and so repaired or left out"},
 		alignFlag(),
+		wavesFlag(),
 		shaderClockFlag(),
 		&cli.GenericFlag{Name: "memory", Value: new(size(defaultMemory)), Usage: "keep to about `SIZE` of memory, sorting larger traces through a temporary file"},
 	)
@@ -36,6 +37,7 @@ type job struct {
 	filter  pipeline.Filter
 	memory  int64
 	align   bool
+	waves   intercept.WaveDetail
 	started time.Time
 	verb    string // for what was done to the counts
 	counts  stats.Counts
@@ -61,6 +63,9 @@ func newJobOf(c *cli.Context, inputs ...string) (*job, error) {
 	if j.align, err = wantsAligning(c); err != nil {
 		return nil, err
 	}
+	if j.waves, err = waveDetail(c); err != nil {
+		return nil, err
+	}
 	mhz, err := shaderMHz(c)
 	if err != nil {
 		return nil, err
@@ -68,7 +73,7 @@ func newJobOf(c *cli.Context, inputs ...string) (*job, error) {
 	if j.inputs, err = intercept.Open(c.Context, inputs...); err != nil {
 		return nil, err
 	}
-	j.inputs.ShaderMHz, j.inputs.Waves = mhz, intercept.NoWaves // a command that draws them asks for them
+	j.inputs.ShaderMHz = mhz
 	return j, nil
 }
 
@@ -81,9 +86,13 @@ func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) (err erro
 		debug.SetMemoryLimit(heapLimit(j.memory))
 		debug.SetGCPercent(-1) // nearly all is live, so collecting below the limit is wasted
 	}
+	j.inputs.Waves = intercept.NoWaves
 	shift, err := j.alignClocks(ctx)
 	if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(exporters, holdsWaves) {
+		j.inputs.Waves = j.waves
 	}
 	bar := startProgress(j.inputs)
 	j.trace, err = pipeline.Run(ctx, pipeline.Config{
@@ -117,7 +126,10 @@ func (j *job) warn() {
 // no record: a capture has to start and stop somewhere.
 func harmless(p event.ProblemCount) bool {
 	return strings.HasPrefix(p.Name, "unlinked_") ||
-		slices.Contains([]string{"work_before_launch", "mixed_clocks", "counter_timeline", "repeated_passes", "unsupported_records", "assumed_clock"}, p.Name)
+		slices.Contains([]string{
+			"work_before_launch", "mixed_clocks", "counter_timeline", "repeated_passes", "unsupported_records",
+			"assumed_clock", "unmatched_thread_traces", "undecoded_samples",
+		}, p.Name)
 }
 
 // check applies --strict, after the outputs have been written.

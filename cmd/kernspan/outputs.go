@@ -73,12 +73,6 @@ func planOutputs(c *cli.Context, stem string) (o *outputs, err error) {
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
-// hasTimeline reports whether some output holds a thread trace's events, and not
-// just its totals.
-func (o *outputs) hasTimeline() bool {
-	return slices.ContainsFunc(o.paths, func(path string) bool { return extension(path) == perfettoExt || extension(path) == parquetExt })
-}
-
 // spare refuses an output that would replace an input.
 func (o *outputs) spare(inputs []string) error {
 	for _, path := range o.paths {

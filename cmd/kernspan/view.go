@@ -20,7 +20,6 @@ func viewCommand() *cli.Command {
 		Flags: append([]cli.Flag{
 			&cli.UintFlag{Name: "port", Value: viewer.Port, Usage: "serve on `PORT`; ui.perfetto.dev accepts only the default"},
 			&cli.BoolFlag{Name: "no-browser", Usage: "only print the address", DisableDefaultText: true},
-			wavesFlag(),
 		}, jobFlags()...),
 		Action: view,
 	}

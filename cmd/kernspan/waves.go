@@ -5,7 +5,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kernspan/kernspan/exporters/parquet"
+	"github.com/kernspan/kernspan/exporters/perfetto"
 	"github.com/kernspan/kernspan/intercept"
+	"github.com/kernspan/kernspan/pipeline"
 )
 
 func shaderClockFlag() cli.Flag {
@@ -32,4 +35,13 @@ func waveDetail(c *cli.Context) (intercept.WaveDetail, error) {
 		return 0, usagef("--waves %q is none of instructions, states and none", c.String("waves"))
 	}
 	return detail, nil
+}
+
+// holdsWaves reports whether x writes a thread trace's events, and not just its totals.
+func holdsWaves(x pipeline.Exporter) bool {
+	switch x.(type) {
+	case *perfetto.Exporter, *parquet.Exporter:
+		return true
+	}
+	return false
 }

@@ -22,6 +22,7 @@ type gauges struct {
 	byName   map[gaugeKey]*gauge
 	byPart   map[partKey]*gauge
 	byState  map[partKey]*gauge // by the track of a wave; each is also in byPart
+	lazy     []*gauge
 	hardware int
 	ends     minheap.Heap[share]
 }
@@ -36,6 +37,12 @@ type gauge struct {
 	uuid   uint64
 	value  float64
 	active int
+
+	// A lazy gauge writes a value only once time has moved on, and so shows no dip where
+	// one share ends as the next begins. It has had its value since then.
+	lazy    bool
+	since   event.Time
+	written float64
 }
 
 type share struct {
@@ -120,8 +127,31 @@ func (p *process) expireGauges(now event.Time) {
 }
 
 func (p *process) set(g *gauge, value float64, at event.Time) {
-	g.value = value
+	if g.lazy && at != g.since {
+		p.settle(g)
+	}
+	if g.value, g.since = value, at; !g.lazy {
+		p.writeValue(g)
+	}
+}
+
+func (p *process) settle(g *gauge) {
+	if g.value != g.written {
+		p.writeValue(g)
+	}
+}
+
+// endGauges writes the last value of every gauge.
+func (p *process) endGauges() {
+	p.expireGauges(never)
+	for _, g := range p.gauges.lazy {
+		p.settle(g)
+	}
+}
+
+func (p *process) writeValue(g *gauge) {
+	g.written = g.value
 	b := wire.Varint(wire.Varint(p.event[:0], pftrace.EventType, pftrace.TypeCounter), pftrace.EventTrack, g.uuid)
-	p.event = wire.Fixed64(b, pftrace.EventValue, math.Float64bits(value))
-	p.writeAside(at)
+	p.event = wire.Fixed64(b, pftrace.EventValue, math.Float64bits(g.value))
+	p.writeAside(g.since)
 }

@@ -2,6 +2,7 @@ package perfetto
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -75,13 +76,15 @@ func (p *process) partGauge(t *event.Track, name string, measured bool) *gauge {
 	g := p.gauges.byPart[partKey{t, name}]
 	if g == nil {
 		d := &protos.TrackDescriptor{
-			ParentUuid: new(p.part(t.Device, t.Path())), Name: new(wire.Valid(t.String() + " " + name)),
+			ParentUuid: new(p.part(t.Device, t.Path())), Name: new(wire.Valid(fmt.Sprint("GPU ", t.Device.ID, " ", t, " ", name))),
 			SiblingOrderRank: new(int32(math.MaxInt32)), Counter: new(protos.CounterDescriptor),
 		}
 		if measured {
 			d.KernspanTrack = storedTrack(t)
 		}
-		g = &gauge{uuid: p.file.track(p.sequence, d)}
+		if g = (&gauge{uuid: p.file.track(p.sequence, d), lazy: !measured}); g.lazy {
+			p.gauges.lazy = append(p.gauges.lazy, g)
+		}
 		p.gauges.byPart[partKey{t, strings.Clone(name)}] = g
 	}
 	return g

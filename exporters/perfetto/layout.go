@@ -29,7 +29,7 @@ const (
 
 var roleSuffixes = [roles]string{
 	projectedRanges: " ranges", waits: " waits", pythonFrames: " Python", allocations: " memory",
-	longRanges: " long ranges", unendedRanges: " open ranges", instructions: " instructions", shaderData: " data",
+	longRanges: " long ranges", unendedRanges: " open ranges", instructions: " ISA", shaderData: " data",
 }
 
 // A layout describes one process's tracks as they come into use:
@@ -132,7 +132,7 @@ func (l *layout) newLane(t *event.Track, as role, n int) uint64 {
 	switch {
 	case t.Kind == event.Hardware:
 		path := t.Path()
-		return l.describe(t, l.part(t.Device, path[:max(len(path), 1)-1]), name, lastStep(path)*int32(roles)+int32(as))
+		return l.describe(t, l.part(t.Device, path[:max(len(path), 1)-1]), fmt.Sprint("GPU ", t.Device.ID, " ", name), lastStep(path)*int32(roles)+int32(as))
 	case t.Device != nil:
 		// Older viewers show no groups, so every row names its GPU.
 		rank := int64(t.Kind)<<26 + min(max(t.ID, 0), 1<<24-1)<<2 + int64(as)

@@ -82,7 +82,7 @@ func (f *file) add(b *event.Batch) {
 	}
 	if b.Last {
 		p.timeline.advance(never)
-		p.expireGauges(never)
+		p.endGauges()
 		delete(f.processes, b.Process)
 	}
 	if b.Flush {

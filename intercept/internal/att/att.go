@@ -26,7 +26,7 @@ var (
 		Help: "thread traces have no realtime.json, so their times assume a clock rate and that all shader engines start together; cycles are exact (set the rate with --shader-mhz)",
 	}
 	noDispatch = event.Problem{
-		Name: "unlinked_thread_traces",
+		Name: "unmatched_thread_traces",
 		Help: "thread traces match no single kernel by Dispatch_Id and name, so each has a kernel that lasts as long as its waves; add the run's kernel trace (rocprofv3 --kernel-trace)",
 	}
 	missingFiles = event.Problem{

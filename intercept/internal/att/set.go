@@ -48,12 +48,13 @@ func NewSet(captures []*Capture) *Set {
 	return s
 }
 
-// Watch makes w, which is about to read the named file, hand s the kernels it needs.
-func (s *Set) Watch(w *emit.Writer, file string) {
+// Watcher returns the [emit.Writer.Divert] that hands s the kernels it needs of the
+// named file, or nil if it needs none.
+func (s *Set) Watcher(file string) func(event.Event) bool {
 	if len(s.captures) == 0 {
-		return
+		return nil
 	}
-	w.Divert = func(e event.Event) bool {
+	return func(e event.Event) bool {
 		if e.Kind != event.Kernel {
 			return false
 		}

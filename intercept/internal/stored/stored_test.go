@@ -2,6 +2,7 @@ package stored_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -89,6 +90,27 @@ func TestLiveTraceReadsBack(t *testing.T) {
 		if got.Problems, want.Problems = nil, nil; fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Errorf("seed %d:\ngot  %v\nwant %v", seed, got, want)
 		}
+	}
+}
+
+func TestStoredThreadTraceStaysReadable(t *testing.T) {
+	f := readertest.Look(t, "testdata/version1-waves.pftrace")
+	got, err := readertest.Read(t.Context(), func(w *emit.Writer) error { return stored.Read(t.Context(), f, w) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	kinds := map[event.Kind]int{}
+	var totals *event.ThreadTrace
+	for _, e := range got.Events {
+		kinds[e.Kind]++
+		totals = cmp.Or(totals, e.ThreadTrace())
+	}
+	if want := "map[kernel:2 wave:2 wave_state:8 instruction:20 level:4]"; fmt.Sprint(kinds) != want {
+		t.Errorf("got %v, want %s", kinds, want)
+	}
+	if wait := totals.Code[5]; totals.Waves != 2 || totals.MHz != 2000 || totals.States["exec"] != 64 || len(totals.Sources["/src/saxpy.hip"]) == 0 ||
+		wait.Text != "s_waitcnt vmcnt(0)" || wait.Source != "/src/saxpy.hip:4" || wait.Hits != 2 || wait.Stall == 0 || wait.Awaited[2] != 2 {
+		t.Errorf("got %+v", totals)
 	}
 }
 

@@ -1,0 +1,64 @@
+//go:build linux
+
+// Waves measures the conversion of generated thread traces.
+//
+//	go run ./bench/waves [-instructions 10000000]
+//
+// It fails if one takes more memory than the default budget.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/kernspan/kernspan/bench/internal/measure"
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/synthetic"
+)
+
+const budgetMiB = 256
+
+func main() {
+	instructions := flag.Int("instructions", 10_000_000, "the size of the largest capture")
+	flag.Parse()
+	measure.Main(func(dir string) error { return bench(dir, *instructions) })
+}
+
+func bench(dir string, size int) error {
+	kernspan, err := measure.Build(dir)
+	if err != nil {
+		return err
+	}
+	capture, output := filepath.Join(dir, "capture"), filepath.Join(dir, "out.pftrace")
+	var base float64
+	for _, c := range []struct {
+		instructions, waves int
+		level               string
+	}{
+		{size / 10, 100, "instructions"}, {size, 1000, "instructions"}, {size, 1, "instructions"}, {size, 1000, "states"},
+	} {
+		if err := errors.Join(os.RemoveAll(capture), synthetic.ThreadTrace(capture, c.waves, c.instructions/c.waves/synthetic.LoopInstructions)); err != nil {
+			return err
+		}
+		s, err := measure.Run(kernspan, "convert", capture, "--strict", "--waves", c.level, "-o", output)
+		if err != nil {
+			return err
+		}
+		out, err := os.Stat(output)
+		if err != nil {
+			return err
+		}
+		if base == 0 {
+			base = s.Seconds
+		}
+		fmt.Printf("%10s instructions in %4d waves, down to %-12s %5.2f s (%4.1f× the first), peak %d MiB, %s\n",
+			human.Number(int64(c.instructions)), c.waves, c.level, s.Seconds, s.Seconds/base, s.PeakMiB, human.Bytes(out.Size()))
+		if s.PeakMiB > budgetMiB {
+			return errors.New("the peak is over the budget")
+		}
+	}
+	return nil
+}
