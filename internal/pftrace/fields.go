@@ -87,5 +87,5 @@ const (
 	PairMask = 1<<40 - 1
 )
 
-// The flow from a memory instruction to its wait has the bit WaitFlow.
+// WaitFlow is set in the flow from a memory instruction to its wait.
 const WaitFlow = 1 << 61

@@ -225,6 +225,7 @@ func TestTotalsAlone(t *testing.T) {
 	for name, content := range map[string]string{
 		"csv":         statistics,
 		"spreadsheet": "\uFEFFMy run\r\n\r\ncodeobj;vaddr;instruction;hitcount;latency;stall;idle;source\r\n1;16;\"; _Z1kv\";0;0;0;0;\r\n;;;;;;;\r\n1;16;load v0, v1;2;1 800;0;2;k.hip:7\r\n",
+		"old Mac":     "Instruction;Hitcount;Latency;Idle;Source;CodeObj;Vaddr\r\"; _Z1kv\";0;0;0;;1;16\rload v0, v1;2;1.800;2;k.hip:7;1;16\r",
 		"code.json":   `{"code":[["; _Z1kv",0,0,"",1,16,0,0,0,0],["load v0, v1",0,1,"k.hip:7",1,16,2,1800,0,2]]}`,
 	} {
 		r, err := read(t, Totals(readertest.File(t, "stats_"+folderName+".csv", content)), kernelIn{"k.csv", "k", 5})

@@ -114,7 +114,7 @@ func (r *reading) look(name string) (*input.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	for _, name := range spellings(name) {
 		if _, err := root.Stat(name); err == nil && filepath.IsLocal(name) {
 			return lookAtRegular(r.ctx, filepath.Join(r.folder, name))

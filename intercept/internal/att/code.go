@@ -2,6 +2,7 @@ package att
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -151,7 +152,7 @@ func IsStatistics(head []byte) bool { return statisticsHeader(head) != nil }
 
 func statisticsHeader(head []byte) *csvtable.Header {
 	return csvtable.Find(head, "hitcount", func(names []string) bool {
-		return csvtable.Column(names, "Instruction") >= 0 && csvtable.Column(names, "Hitcount") >= 0 && csvtable.Column(names, "Latency") >= 0
+		return csvtable.Column(names, "Hitcount") >= 0 && csvtable.Column(names, "Vaddr", "Latency") >= 0
 	})
 }
 
@@ -160,6 +161,11 @@ func (r *reading) readStatistics(l *listing) error {
 	header := statisticsHeader(f.Head)
 	if header.Unclear != nil {
 		return header.Unclear
+	}
+	for _, name := range []string{"Instruction", "Latency"} {
+		if csvtable.Column(header.Names, name) < 0 {
+			return fmt.Errorf("this thread trace's statistics have no column %s", name)
+		}
 	}
 	content, err := f.Open(r.ctx)
 	if err != nil {
@@ -185,6 +191,9 @@ func (r *reading) readStatistics(l *listing) error {
 		} else if l.add(r.w, int64(len(l.rows)), c); len(l.rows) > maxCode {
 			return errLongCode
 		}
+	}
+	if len(l.rows) == 0 {
+		return errors.New("this thread trace's statistics have no whole row; the traced compute unit may have had no waves (--att-target-cu)")
 	}
 	return nil
 }

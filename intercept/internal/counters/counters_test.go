@@ -70,6 +70,8 @@ func TestRead(t *testing.T) {
 		{"pmc reversed", reversed(pmc), pmcEvents},
 		{"pmc from a spreadsheet", "Title\r\n" + strings.NewReplacer(",", ";", "\n", ";\r\n;;\r\n").Replace(strings.ToLower(pmc)), pmcEvents},
 		{"pmc cut", pmc + "3,a(),1,6", strings.Replace(pmcEvents, "problem", "problem damaged_records=1\nproblem", 1)},
+		{"pmc with carriage returns", strings.ReplaceAll(pmc, "\n", "\r"), pmcEvents},
+		{"raw with carriage returns", strings.ReplaceAll(raw, "\n", "\r") + "\n", rawEvents},
 		{"raw", raw, rawEvents},
 		{"raw in German", strings.NewReplacer("1,004.10", "1.004,10", "1.5", "1,5").Replace(raw), rawEvents},
 		{"raw cut", raw + `"1","k","7","(2, 1, 1)","9","1","1`, rawEvents + "problem damaged_records=1\n"},
@@ -88,8 +90,6 @@ func TestRead(t *testing.T) {
 
 func TestUnclearFilesSayWhy(t *testing.T) {
 	for in, want := range map[string]string{
-		strings.ReplaceAll(pmc, "\n", "\r"):   "carriage return alone",
-		strings.ReplaceAll(raw, "\n", "\r"):   "carriage return alone",
 		strings.Replace(raw, "1.5", "1,5", 1): `decimals in "1,5" but thousands in "1,004.10"`,
 	} {
 		f := readertest.File(t, "in.csv", in)

@@ -48,17 +48,9 @@ func newCSV(r io.Reader, separator rune) *csv.Reader {
 func Find(head []byte, word string, accept func(names []string) bool) *Header {
 	offset := 0
 	for line := range bytes.Lines(head) {
-		text := bytes.TrimRight(line, "\r\n")
-		for part := range bytes.SplitSeq(text, []byte("\r")) {
-			h := parseHeader(part, word, accept)
-			if h == nil {
-				continue
-			}
-			if h.offset = int64(offset); len(part) < len(text) {
-				h.Unclear = errors.New("its lines end in a carriage return alone; save it with LF or CRLF")
-			} else {
-				h.decimalComma, h.Unclear = usesDecimalComma(head[offset:], h.separator)
-			}
+		if h := parseHeader(bytes.TrimRight(line, "\r\n"), word, accept); h != nil {
+			h.offset = int64(offset)
+			h.decimalComma, h.Unclear = usesDecimalComma(head[offset:], h.separator)
 			return h
 		}
 		offset += len(line)
@@ -190,9 +182,10 @@ func (t *Table) Cell(i int) string {
 func (t *Table) Text(i int) string { return strings.Clone(strings.ToValidUTF8(t.Cell(i), "\uFFFD")) }
 
 var (
-	spaces  = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "\u2019", "")
-	swap    = strings.NewReplacer(",", ".", ".", ",")
-	grouped = regexp.MustCompile(`^-?\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?$`)
+	spaces          = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "\u2019", "")
+	swap            = strings.NewReplacer(",", ".", ".", ",")
+	groupedByPoints = regexp.MustCompile(`^-?[1-9]\d{0,2}(\.\d{3})+$`)
+	grouped         = regexp.MustCompile(`^-?\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?$`)
 )
 
 // Number parses a cell, which may have thousands separators.
@@ -213,7 +206,11 @@ func (t *Table) Number(i int) (float64, bool) {
 
 // Integer is exact even for a timestamp that a float64 would round.
 func (t *Table) Integer(i int) (int64, bool) {
-	if n, err := strconv.ParseInt(t.Cell(i), 10, 64); err == nil {
+	s := t.Cell(i)
+	if t.header.separator == ';' && groupedByPoints.MatchString(s) { // an integer has no decimals
+		s = strings.ReplaceAll(s, ".", "")
+	}
+	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
 		return n, true
 	}
 	if v, ok := t.Number(i); ok && math.Abs(v) < math.MaxInt64 {

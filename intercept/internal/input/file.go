@@ -1,5 +1,6 @@
 // Package input opens a file or standard input for the readers, and hides
-// whether it is plain, gzip or zstd, and whether it starts with a byte order mark.
+// whether it is plain, gzip or zstd, whether it starts with a byte order mark, and
+// whether its lines end in a carriage return alone.
 package input
 
 import (
@@ -30,6 +31,7 @@ type File struct {
 
 	path       string
 	compressed bool
+	bareCR     bool
 	pipe       io.ReadCloser // what follows Head in an input that cannot be reopened
 	done       atomic.Int64
 }
@@ -68,8 +70,13 @@ func Look(ctx context.Context, name string) (*File, error) {
 	if len(head) == 0 && !errors.Is(err, io.EOF) {
 		return nil, errors.Join(err, content.Close())
 	}
-	if f.Head = bytes.Clone(head); f.path == "" {
-		f.pipe = readCloser{buffered, content.Close}
+	f.Head = bytes.Clone(head)
+	if text := bytes.TrimRight(head, "\r\n"); bytes.IndexByte(text, '\r') >= 0 && !bytes.ContainsAny(text, "\n\x00") {
+		f.bareCR = true
+		f.Head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+	}
+	if f.path == "" {
+		f.pipe = f.lines(readCloser{buffered, content.Close})
 		return f, nil
 	}
 	return f, content.Close()
@@ -88,7 +95,24 @@ func (f *File) Open(ctx context.Context) (io.ReadCloser, error) {
 		return nil, bare(err)
 	}
 	f.done.Store(0)
-	return f.decode(ctx, counter{ctx, raw, &f.done})
+	content, err := f.decode(ctx, counter{ctx, raw, &f.done})
+	return f.lines(content), err
+}
+
+// lines returns content with line feeds, if it has carriage returns in their place.
+func (f *File) lines(content io.ReadCloser) io.ReadCloser {
+	if !f.bareCR || content == nil {
+		return content
+	}
+	return lineFeeds{content}
+}
+
+type lineFeeds struct{ io.ReadCloser }
+
+func (r lineFeeds) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+	return n, err
 }
 
 // Plain returns the path of a plain file with the content, for a reader that

@@ -107,7 +107,9 @@ var csvTests = []struct{ name, in, want string }{
 	{"row of totals", kernelsHeader + "1,1,k,1,2\nTotal,,,1,2", `
 		kernel "k" 1..2 gpu1/queue 0 shared memory=0 scratch size=0
 		problem damaged_records=1`},
-	{"carriage returns", strings.ReplaceAll(kernelsHeader, "\n", ",Note\r") + "1,1,k,1,2,", `error: its lines end in a carriage return alone; save it with LF or CRLF`},
+	{"carriage returns", strings.ReplaceAll(kernelsHeader, "\n", ",Note\r") + "1,1,k,1,2,", `
+		kernel "k" 1..2 gpu1/queue 0 shared memory=0 scratch size=0`},
+	{"mixed line ends", "Title\n" + strings.ReplaceAll(kernelsHeader, "\n", ",Note\r") + "1,1,k,1,2,", `error: its lines end in a carriage return alone; save it with LF or CRLF`},
 	{"no number", kernelsHeader + "first,1,k,1,2", `error: line 2: Agent_Id is "first", not a value that rocprofv3 writes there`},
 	{"no header", "a,b", `error: 77_kernel_trace.a has no rocprofv3 header in its first 20 lines`},
 }
