@@ -52,6 +52,9 @@ type layout struct {
 	devices  map[*event.Device]uint64
 	parts    map[*event.Track]uint64
 	critical *row
+
+	lastTrack *event.Track // events come in stretches on one track
+	lastRows  *[roles]*row
 }
 
 func (f *file) newLayout(s *sequence, p *event.Process) layout {
@@ -97,11 +100,13 @@ func (l *layout) rowOf(e *event.Event) *row {
 }
 
 func (l *layout) row(t *event.Track, as role) *row {
-	rows := l.rows[t]
-	if rows == nil {
-		rows = new([roles]*row)
-		l.rows[t] = rows
+	if t != l.lastTrack {
+		if l.rows[t] == nil {
+			l.rows[t] = new([roles]*row)
+		}
+		l.lastTrack, l.lastRows = t, l.rows[t]
 	}
+	rows := l.lastRows
 	if rows[as] == nil {
 		rows[as] = &row{nests: t.Device == nil || as == projectedRanges || t.Kind == event.Hardware && as == own, newLane: func(n int) uint64 { return l.newLane(t, as, n) }}
 	}

@@ -1,11 +1,12 @@
 package perfetto
 
 import (
+	"bytes"
 	"math"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kernspan/kernspan/internal/memo"
 	"github.com/kernspan/kernspan/internal/pftrace"
 	"github.com/kernspan/kernspan/internal/wire"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -24,19 +25,19 @@ type sequence struct {
 
 	categories, names, values table
 	keys                      [pftrace.KeyClasses]table
-	args                      map[event.Args][]byte // encoded
+	args                      memo.Map[[]byte] // encoded
 	internedBytes             int
 
-	event, interned, scratch []byte
+	event, interned []byte
 }
 
 // A table interns one kind of string.
 type table struct {
 	field, last, step uint64
-	ids               map[string]uint64
+	ids               memo.Map[uint64]
 }
 
-func newTable(field, last, step uint64) table { return table{field, last, step, map[string]uint64{}} }
+func newTable(field, last, step uint64) table { return table{field: field, last: last, step: step} }
 
 func (f *file) newSequence(start event.Time) *sequence {
 	f.sequences++
@@ -52,7 +53,8 @@ func (s *sequence) reset() {
 	for class := range s.keys {
 		s.keys[class] = newTable(pftrace.InternedKeys, uint64(class), pftrace.KeyClasses)
 	}
-	s.args, s.internedBytes = map[event.Args][]byte{}, 0
+	s.args.Clear()
+	s.internedBytes = 0
 	now := new(uint64(s.clock))
 	s.out.packets = s.appendPacket(s.out.packets, &protos.TracePacket{
 		SequenceFlags:       new(uint32(pftrace.FlagCleared)),
@@ -72,11 +74,11 @@ func (s *sequence) appendPacket(b []byte, p *protos.TracePacket) []byte {
 }
 
 func (s *sequence) intern(t *table, text string) uint64 {
-	id, ok := t.ids[text]
+	id, ok := t.ids.Get(text)
 	if !ok {
 		t.last += t.step
 		id = t.last
-		t.ids[strings.Clone(text)] = id // or the table would pin the text's whole arena
+		t.ids.Add(text, id)
 		s.internedBytes += len(text) + 64
 		entry := wire.Bytes(wire.Varint(nil, pftrace.InternedID, id), pftrace.InternedText, wire.Valid(text))
 		s.interned = wire.Bytes(s.interned, t.field, entry)
@@ -101,49 +103,52 @@ func (s *sequence) end(track uint64) {
 
 // sharedArgs adds arguments that other events have too, and so encodes them once.
 func (s *sequence) sharedArgs(args event.Args) {
-	if encoded, ok := s.args[args]; ok || args == "" {
+	if encoded, ok := s.args.Get(string(args)); ok || args == "" {
 		s.event = append(s.event, encoded...)
 		return
 	}
 	start := len(s.event)
 	for a := range args.All() {
 		if a.Type == event.Text {
-			s.endArg(wire.Varint(s.beginArg(pftrace.KeyArgs, a.Key), pftrace.ArgInterned, s.intern(&s.values, a.Text)))
+			s.internedArg(pftrace.KeyArgs, a.Key, a.Text)
 		} else {
 			s.arg(pftrace.KeyArgs, &a)
 		}
 	}
-	s.args[event.Args(strings.Clone(string(args)))] = append([]byte(nil), s.event[start:]...)
+	s.args.Add(string(args), bytes.Clone(s.event[start:]))
 	s.internedBytes += len(args) + len(s.event) - start + 64
 }
 
 // arg adds an argument without interning its value.
 func (s *sequence) arg(class int, a *event.Arg) {
+	b, start := s.beginArg(class, a.Key)
 	switch a.Type {
 	case event.Int:
-		s.endArg(wire.Varint(s.beginArg(class, a.Key), pftrace.ArgInt, uint64(a.Int)))
+		b = wire.Varint(b, pftrace.ArgInt, uint64(a.Int))
 	case event.Float:
-		s.endArg(wire.Fixed64(s.beginArg(class, a.Key), pftrace.ArgFloat, math.Float64bits(a.Float)))
+		b = wire.Fixed64(b, pftrace.ArgFloat, math.Float64bits(a.Float))
 	default:
-		s.endArg(wire.Bytes(s.beginArg(class, a.Key), pftrace.ArgText, wire.Valid(a.Text)))
+		b = wire.Bytes(b, pftrace.ArgText, wire.Valid(a.Text))
 	}
+	s.event = wire.End(b, start)
 }
 
 // intArg and textArg add derived arguments.
 func (s *sequence) intArg(key string, v int64) {
-	s.endArg(wire.Varint(s.beginArg(pftrace.KeyDerived, key), pftrace.ArgInt, uint64(v)))
+	b, start := s.beginArg(pftrace.KeyDerived, key)
+	s.event = wire.End(wire.Varint(b, pftrace.ArgInt, uint64(v)), start)
 }
 
-func (s *sequence) textArg(key, text string) {
-	s.endArg(wire.Varint(s.beginArg(pftrace.KeyDerived, key), pftrace.ArgInterned, s.intern(&s.values, text)))
+func (s *sequence) textArg(key, text string) { s.internedArg(pftrace.KeyDerived, key, text) }
+
+func (s *sequence) internedArg(class int, key, text string) {
+	b, start := s.beginArg(class, key)
+	s.event = wire.End(wire.Varint(b, pftrace.ArgInterned, s.intern(&s.values, text)), start)
 }
 
-func (s *sequence) beginArg(class int, key string) []byte {
-	return wire.Varint(s.scratch[:0], pftrace.ArgKey, s.intern(&s.keys[class], key))
-}
-
-func (s *sequence) endArg(arg []byte) {
-	s.scratch, s.event = arg, wire.Bytes(s.event, pftrace.EventArg, arg)
+func (s *sequence) beginArg(class int, key string) (b []byte, start int) {
+	b, start = wire.Begin(s.event, pftrace.EventArg)
+	return wire.Varint(b, pftrace.ArgKey, s.intern(&s.keys[class], key)), start
 }
 
 // flow puts one end of an arrow on the event.
@@ -156,22 +161,23 @@ func (s *sequence) write(at event.Time) {
 		s.writeAside(at)
 		return
 	}
-	s.finish(wire.Varint(s.scratch[:0], pftrace.PacketTimestamp, uint64(at-s.clock)))
+	b, start := wire.Begin(s.out.packets, pftrace.TracePacket)
+	s.finish(wire.Varint(b, pftrace.PacketTimestamp, uint64(at-s.clock)), start)
 	s.clock = at
 }
 
 // writeAside finishes the event with an absolute time, and leaves the running
 // clock alone.
 func (s *sequence) writeAside(at event.Time) {
-	s.finish(wire.Varint(wire.Varint(s.scratch[:0], pftrace.PacketTimestamp, uint64(at)), pftrace.PacketClock, pftrace.ClockBoottime))
+	b, start := wire.Begin(s.out.packets, pftrace.TracePacket)
+	s.finish(wire.Varint(wire.Varint(b, pftrace.PacketTimestamp, uint64(at)), pftrace.PacketClock, pftrace.ClockBoottime), start)
 }
 
-func (s *sequence) finish(packet []byte) {
-	packet = wire.Varint(wire.Varint(packet, pftrace.PacketSequence, s.id), pftrace.PacketFlags, pftrace.FlagNeedsState)
+func (s *sequence) finish(b []byte, start int) {
+	b = wire.Varint(wire.Varint(b, pftrace.PacketSequence, s.id), pftrace.PacketFlags, pftrace.FlagNeedsState)
 	if len(s.interned) > 0 {
-		packet, s.interned = wire.Bytes(packet, pftrace.PacketInterned, s.interned), s.interned[:0]
+		b, s.interned = wire.Bytes(b, pftrace.PacketInterned, s.interned), s.interned[:0]
 	}
-	s.scratch = wire.Bytes(packet, pftrace.PacketEvent, s.event)
-	s.out.packets = wire.Bytes(s.out.packets, pftrace.TracePacket, s.scratch)
+	s.out.packets = wire.End(wire.Bytes(b, pftrace.PacketEvent, s.event), start)
 	s.out.endPacket()
 }

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -26,6 +27,27 @@ func Fixed64(b []byte, field, v uint64) []byte {
 // Head appends the start of a field whose n bytes the caller appends next.
 func Head(b []byte, field uint64, n int) []byte {
 	return binary.AppendUvarint(tag(b, field, protowire.BytesType), uint64(n))
+}
+
+// Begin starts a message whose length is not known yet. Append its fields, and give
+// End the start.
+func Begin(b []byte, field uint64) (_ []byte, start int) {
+	b = append(tag(b, field, protowire.BytesType), 0)
+	return b, len(b)
+}
+
+// End fills in the length of a message, which for most takes the one byte left for it.
+func End(b []byte, start int) []byte {
+	if n := len(b) - start; n < 0x80 {
+		b[start-1] = byte(n)
+		return b
+	}
+	return endLong(b, start)
+}
+
+func endLong(b []byte, start int) []byte {
+	var length [binary.MaxVarintLen64]byte
+	return slices.Replace(b, start-1, start, binary.AppendUvarint(length[:0], uint64(len(b)-start))...)
 }
 
 // Bytes appends bytes, a string, or a message that is already encoded.

@@ -22,9 +22,6 @@ import (
 // stay under 10.
 const maxDepth = 200
 
-// maxAhead keeps [Cursor.Ahead] cheap where its byte does not come.
-const maxAhead = 4 << 10
-
 // errShort means that the bytes ended inside a value.
 var errShort = errors.New("the file ends in the middle of its JSON")
 
@@ -348,16 +345,6 @@ func (c *Cursor) Scalar() []byte {
 	}
 	return c.word()
 }
-
-// Ahead returns the text from the cursor up to the next stop byte, whatever that
-// is part of, or nil. A reader that knows this text already can Pass over it.
-func (c *Cursor) Ahead(stop byte) []byte {
-	ahead := c.buf[c.pos:min(c.pos+maxAhead, len(c.buf))]
-	return ahead[:max(bytes.IndexByte(ahead, stop), 0)]
-}
-
-// Pass moves on by n bytes, which must end with a whole value.
-func (c *Cursor) Pass(n int) { c.pos += n }
 
 // Int reads an integer, bare or quoted. Null is 0, and a value from 2^63 up to
 // 2^64 wraps, so converting the result to uint64 gives it back.

@@ -8,6 +8,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxAhead keeps a search cheap where what it is for does not come.
+const maxAhead = 4 << 10
+
 var errBeyondRepair = errors.New("the value is broken beyond repair")
 
 // A mender rewrites one broken value as valid JSON. It mends how a value is

@@ -2,8 +2,10 @@ package jsonscan
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 	"strconv"
 )
 
@@ -61,10 +63,41 @@ func ParseSpan(ts, dur []byte) (start, end int64, err error) {
 
 // digits parses the digits at the start of b and says how many there were.
 func digits(b []byte) (n uint64, used int) {
+	for ; used+8 <= len(b); used += 8 {
+		word := binary.LittleEndian.Uint64(b[used:])
+		if nonDigits(word) != 0 {
+			break
+		}
+		// Join neighbours: into pairs, fours and then all eight.
+		word = (word & 0x0f0f0f0f0f0f0f0f) * (10<<8 + 1) >> 8
+		word = (word & 0x00ff00ff00ff00ff) * (100<<16 + 1) >> 16
+		n = n*1e8 + (word&0x0000ffff0000ffff)*(10000<<32+1)>>32
+	}
 	for ; used < len(b) && b[used]-'0' <= 9; used++ {
 		n = n*10 + uint64(b[used]-'0')
 	}
 	return n, used
+}
+
+// digitsLength says how many digits b starts with.
+func digitsLength(b []byte) (n int) {
+	for ; n+8 <= len(b); n += 8 {
+		if others := nonDigits(binary.LittleEndian.Uint64(b[n:])); others != 0 {
+			return n + bits.TrailingZeros64(others)/8
+		}
+	}
+	for n < len(b) && b[n]-'0' <= 9 {
+		n++
+	}
+	return n
+}
+
+// nonDigits sets the high bit of the first of eight bytes that is no digit, and
+// perhaps of later ones.
+func nonDigits(word uint64) uint64 {
+	const ones = 0x0101010101010101
+	word ^= ones * '0'
+	return (word + ones*(0x80-10) | word) & (ones * 0x80)
 }
 
 // parseScaled parses any JSON number and multiplies it by 10^scale. A result

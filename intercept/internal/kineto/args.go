@@ -19,39 +19,32 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 	}
 	if r.kind == event.Overhead && string(r.category) == counterCategory {
 		p.readCounters(c, r)
+		p.lesson.spoilt = true
 		return
 	}
 	onGPU := r.kind.IsWork() || r.kind == event.Sync
 	var key []byte
-	var run memoRun
-	for c.Object(); c.Field(&key); p.memo.learn(&run, c, p.w) {
+	for c.Object(); c.Field(&key); {
 		switch string(key) {
-		case event.ArgRegisters, "Concrete Inputs", event.ArgShapes, "Input type":
-			if !p.memo.recall(&run, c, key, p.w) {
-				p.value(c, &p.w.Args, view(key))
-			}
-			continue
-		case "Ev Idx", "Python id", "Python parent id", "cbid", "cid", "external ts", "Trace name", "Trace iteration":
+		case "Ev Idx", "Python id", "Python parent id", "external ts":
+			p.varying(c, r, use{role: unused})
+		case "cbid", "cid", "Trace name", "Trace iteration":
 			c.Skip()
 		case "correlation":
-			r.correlation, _ = jsonscan.ParseInt(c.Scalar()) // work with no id is counted as unlinked
+			p.varying(c, r, use{role: correlation})
 		case "External id", "external id":
-			p.value(c, &p.w.Extra, "External id")
+			p.varying(c, r, use{extra, "External id"})
 		case "Sequence number", "Total Reserved", "src", "dst", "ptr", "Comms Id", "Seq",
 			"memory bandwidth (GB/s)", "wait_on_cuda_event_record_corr_id":
-			p.value(c, &p.w.Extra, view(key))
+			p.varying(c, r, use{extra, view(key)})
 		case "Record function id", "queued": // 0 unless their feature is on, and then never the same
-			text := c.Scalar()
-			if string(text) == "0" {
-				continue
-			}
-			addNumber(&p.w.Extra, view(key), text)
+			p.varying(c, r, use{extraUnlessZero, view(key)})
 		case "Input dims":
 			p.value(c, &p.w.Args, event.ArgShapes)
 		case "Addr":
-			p.value(c, &p.w.Extra, event.ArgAddress)
+			p.varying(c, r, use{extra, event.ArgAddress})
 		case "Total Allocated":
-			p.value(c, &p.w.Extra, event.ArgInUse)
+			p.varying(c, r, use{extra, event.ArgInUse})
 		case "Device Type":
 			r.offHost = string(c.Scalar()) != "0"
 		case "Device Id":
@@ -81,9 +74,7 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 			p.w.Args.Text("name", view(r.label))
 		default:
 			p.value(c, &p.w.Args, view(key))
-			continue
 		}
-		run = memoRun{} // it did more than add a shared argument
 	}
 }
 

@@ -21,7 +21,10 @@ type parser struct {
 	tracks  map[trackKey]*event.Track
 	last    trackKey // records come in long stretches on one track
 	lastHit *event.Track
-	memo    memo
+	shapes  jsonscan.Shapes[shape]
+	record  record // being parsed
+	lesson  lesson
+	numbers [][]byte
 	scratch []byte
 }
 
@@ -41,6 +44,10 @@ type record struct {
 	correlation    int64
 	device, stream []byte
 	label          []byte // a metadata record's value
+
+	// A record of a known shape has these in place of name and the writer's Args.
+	sharedName string
+	sharedArgs event.Args
 }
 
 func (f *file) newParser() jsonscan.Parser {
@@ -61,8 +68,22 @@ func (p *parser) Discard() {
 }
 
 func (p *parser) Record(c *jsonscan.Cursor) {
+	r := p.recall(c)
+	if r == nil {
+		r = p.parse(c)
+	}
+	if c.Err() == nil {
+		if err := p.convert(r); err != nil {
+			c.Fail(err)
+		}
+	}
+	p.w.DropArgs()
+}
+
+func (p *parser) parse(c *jsonscan.Cursor) *record {
 	c.Object()
-	r := record{offset: c.Offset() - 1}
+	r := &p.record
+	*r, p.lesson = record{offset: c.Offset() - 1}, lesson{gaps: p.lesson.gaps[:0], uses: p.lesson.uses[:0]}
 	var key []byte
 	var early *jsonscan.Cursor
 	for c.Field(&key) {
@@ -79,32 +100,30 @@ func (p *parser) Record(c *jsonscan.Cursor) {
 		case "tid":
 			r.tid = c.Scalar()
 		case "ts":
-			r.start = c.Scalar()
+			p.varying(c, r, use{role: start})
 		case "dur":
-			r.duration = c.Scalar()
+			p.varying(c, r, use{role: duration})
 		case "id":
-			r.flow = c.Scalar()
+			p.varying(c, r, use{role: flow})
 		case "args":
 			if r.category != nil || c.Peek() != '{' {
-				p.readArgs(c, &r)
+				p.readArgs(c, r)
 			} else { // what they mean depends on the category
-				early = c.Within(c.Raw())
+				early, p.lesson.spoilt = c.Within(c.Raw()), true
 			}
 		default:
 			c.Skip()
 		}
 	}
 	if early != nil && c.Err() == nil {
-		if p.readArgs(early, &r); early.Err() != nil {
+		if p.readArgs(early, r); early.Err() != nil {
 			c.Fail(fmt.Errorf("in the args that end here: %v", early.Err())) //nolint:errorlint // more bytes cannot mend it
 		}
 	}
 	if c.Err() == nil {
-		if err := p.convert(&r); err != nil {
-			c.Fail(err)
-		}
+		p.learn(c, r)
 	}
-	p.w.DropArgs()
+	return r
 }
 
 // counterCategory stands in for kernels while hardware counters are collected. The
@@ -171,7 +190,7 @@ func (p *parser) convert(r *record) error {
 		if string(r.category) != "fwdbwd" && string(r.category) != "forward_backward" {
 			return nil
 		}
-		r.correlation, r.name = identifier(r.flow)+1, nil // 0 is an id here
+		r.correlation, r.name, r.sharedName = identifier(r.flow)+1, nil, "" // 0 is an id here
 		if r.phase[0] == 's' {
 			return p.add(r, &event.Event{Kind: event.Pairing, Flags: event.Forward})
 		}
@@ -212,14 +231,16 @@ func (p *parser) add(r *record, e *event.Event) error {
 	if err != nil {
 		return err
 	}
-	e.Start, e.End, e.Name = event.Time(start), event.Time(end), p.w.Intern(r.name)
+	if e.Start, e.End, e.Name, e.Args = event.Time(start), event.Time(end), r.sharedName, r.sharedArgs; e.Name == "" && len(r.name) > 0 {
+		e.Name = p.w.Intern(r.name)
+	}
 	isEdge := r.phase[0] == 'B' || r.phase[0] == 'E'
 	switch e.Kind {
 	case 0: // an E, whose B has the track
 	case event.Kernel, event.Copy, event.Memset, event.Sync:
 		e.Track, e.Correlation = p.gpuTrack(r), event.Correlation(r.correlation)
 		if e.Start == 0 && !isEdge {
-			e.Args, e.Extra = event.Args(p.w.Args), event.Args(p.w.Extra)
+			p.w.TakeArgs(e)
 			p.found.atZero = append(p.found.atZero, *e)
 			return nil
 		}

@@ -8,19 +8,21 @@ import (
 	"testing"
 )
 
-// A record alone in its file is parsed plainly, so it shows what the memo must
+// A record alone in its file is parsed plainly, so it shows what a known shape must
 // give for the same record among many.
-func TestMemoChangesNothing(t *testing.T) {
+func TestShapesChangeNothing(t *testing.T) {
 	fields := []string{
 		`"Input Dims": [[1, 2]]`, `"Input type": [[1, 2]]`, `"Concrete Inputs": ["}", "a"]`, `"Concrete Inputs": ["}", "b"]`,
 		`"registers per thread": 1`, `"registers per thread": 16`, `"Input dims": [[1, 2]]`, `"grid": [1, 1, 1]`,
 		`"Ev Idx": 7`, `"Ev Idx": 78`, `"queued": 0`, `"queued": 5`, `"nested": {"a": 1}`, `"Sequence number": 3`,
 		`"correlation": 5`, `"device": 1`, `"stream": 2`, `"bytes": 8`, `"name": "x"`,
+		`"correlation": "6"`, `"correlation": 77`, `"Sequence number": -3`, `"Sequence number": "3"`, `"Sequence number": 1e3`,
+		`"Sequence number": 4.25`, `"src": [1,2]`, `"Python parent id": null`, `"External id": 18446744073709551615`,
 	}
 	r := rand.New(rand.NewPCG(1, 0))
 	var records, plain []string
 	for range 600 {
-		args := []string{fields[r.IntN(6)]}
+		args := []string{fields[r.IntN(3)]}
 		for range r.IntN(4) {
 			args = append(args, fields[r.IntN(len(fields))])
 		}
