@@ -27,6 +27,9 @@ func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace 
 		out := newBatch(b.Process)
 		a.out = out.Events
 		for i := range b.Events {
+			if a.home = nil; len(b.homes) > 0 {
+				a.home = b.homes[i]
+			}
 			a.add(&b.Events[i])
 		}
 		if b.Flush {
@@ -39,7 +42,7 @@ func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace 
 		if a.sieve != nil {
 			a.out = a.sieve.sift(a.out)
 		}
-		out.Batch = *b
+		out.Batch = b.Batch
 		out.Events = a.out
 		if err := out.send(ctx, outs...); err != nil {
 			return err
@@ -59,6 +62,7 @@ func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace 
 type attributor struct {
 	problems *event.Problems
 	out      []event.Event
+	home     *event.Event // of the event in hand, if it has one
 	lastID   event.ID
 	now      event.Time // for markers
 	end      event.Time
@@ -95,7 +99,7 @@ func (s *scope) contains(e *event.Event) bool {
 
 // nearestRange returns s if it is a range, and otherwise the range around it.
 func (s *scope) nearestRange() *scope {
-	if s == nil || s.Kind == event.Range {
+	if s.Kind == event.Range {
 		return s
 	}
 	return s.outer
@@ -172,21 +176,22 @@ func (a *attributor) pair(t *thread, e *event.Event) {
 }
 
 func (a *attributor) addHost(t *thread, e *event.Event) {
-	parent := t.spans.around(e)
-	if parent == nil && e.Kind != event.Python && e.Kind != event.Overhead {
-		if parent = a.helpers.adopter(t, e); parent != nil {
-			e.Flags |= event.Inferred
+	var outer *scope // the nearest range around e
+	if parent := t.spans.around(e); parent != nil {
+		if e.Parent, outer = parent.parent(), parent.outer; parent.Kind == event.Range {
+			outer = parent.kept
+		}
+	} else if e.Kind != event.Python && e.Kind != event.Overhead {
+		if outer = a.helpers.adopter(t, e); outer != nil {
+			e.Parent, e.Flags = &outer.Event, e.Flags|event.Inferred
 		}
 	}
-	if r := parent.nearestRange(); r != nil && r.holds == 0 { // e is so late that its range is done
+	if outer != nil && outer.holds == 0 { // e is so late that its range is done
 		a.problems.Add(lateRecords, 1, e.Name)
-		parent = nil
-	}
-	if parent != nil {
-		e.Parent = &parent.Event
+		e.Parent, outer = nil, nil
 	}
 	if frame := t.frames.around(e); frame != nil {
-		e.Frame = &frame.Event
+		e.Frame = frame.parent()
 	}
 	marker := e.Correlation
 	if e.Kind == event.Range && e.Flags&event.Open != 0 {
@@ -194,15 +199,15 @@ func (a *attributor) addHost(t *thread, e *event.Event) {
 	}
 	a.deliver(e)
 
-	switch outer := parent.nearestRange(); e.Kind {
+	switch e.Kind {
 	case event.Python:
-		t.frames.push(e, nil)
+		t.frames.push(e, a.home, nil)
 	case event.Op, event.Call:
-		if top := t.spans.push(e, outer); e.Joined > 0 || e.Flags&event.Open != 0 {
+		if top := t.spans.push(e, a.home, outer); e.Joined > 0 || e.Flags&event.Open != 0 {
 			a.await(top.keep())
 		}
 	case event.Range:
-		r := t.spans.push(e, outer).keep()
+		r := t.spans.push(e, nil, outer).keep()
 		r.hold()
 		outer.hold()
 		if e.Flags&event.Open != 0 {

@@ -15,13 +15,19 @@ const batchEvents = 512
 type batch struct {
 	event.Batch
 	readers atomic.Int32
+
+	// homes, if not empty, is where each event lay while it was ordered. That memory is
+	// free now, and spares a parent its allocation. Events from disk have none, as one
+	// parent would pin a whole block.
+	homes []*event.Event
 }
 
 var batchPool = sync.Pool{New: func() any { return new(batch) }}
 
 func newBatch(p *event.Process) *batch {
 	b := batchPool.Get().(*batch)
-	b.Batch = event.Batch{Events: b.Events[:0], Process: p}
+	clear(b.homes)
+	b.Batch, b.homes = event.Batch{Events: b.Events[:0], Process: p}, b.homes[:0]
 	return b
 }
 
@@ -38,15 +44,15 @@ func (b *batch) send(ctx context.Context, outs ...chan *batch) error {
 }
 
 // receive yields batches until in is closed or ctx is done.
-func receive(ctx context.Context, in <-chan *batch) iter.Seq[*event.Batch] {
-	return func(yield func(*event.Batch) bool) {
+func receive(ctx context.Context, in <-chan *batch) iter.Seq[*batch] {
+	return func(yield func(*batch) bool) {
 		for more := true; more && ctx.Err() == nil; {
 			select {
 			case b, ok := <-in:
 				if !ok {
 					return
 				}
-				if more = yield(&b.Batch); b.readers.Add(-1) == 0 {
+				if more = yield(b); b.readers.Add(-1) == 0 {
 					batchPool.Put(b)
 				}
 			case <-ctx.Done():

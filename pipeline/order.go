@@ -219,7 +219,9 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 		}
 		b, epoch := newBatch(h.process), h.process.Epoch
 		err = merge(ctx, slices.Concat(h.joined.cursors(), h.rest.cursors()), func(it item) error {
-			b.Events = append(b.Events, *it.event)
+			if b.Events = append(b.Events, *it.event); !o.spill.used() {
+				b.homes = append(b.homes, it.event)
+			}
 			e := &b.Events[len(b.Events)-1]
 			if e.Flags&event.Open != 0 {
 				e.End, e.Flags = h.end, e.Flags&^event.Open

@@ -138,9 +138,12 @@ func collect(ctx context.Context, sources []Source, order *order) error {
 // export runs one exporter, and discards what it leaves unread so that the
 // others can finish.
 func export(ctx context.Context, exporter Exporter, trace *event.Trace, in <-chan *batch) error {
-	if err := exporter.Export(ctx, trace, receive(ctx, in)); err != nil {
+	batches := func(yield func(*event.Batch) bool) {
+		receive(ctx, in)(func(b *batch) bool { return yield(&b.Batch) })
+	}
+	if err := exporter.Export(ctx, trace, batches); err != nil {
 		return err
 	}
-	receive(ctx, in)(func(*event.Batch) bool { return true })
+	batches(func(*event.Batch) bool { return true })
 	return context.Cause(ctx)
 }

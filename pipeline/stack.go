@@ -18,39 +18,53 @@ type stack struct {
 type span struct {
 	scope
 	kept *scope
+
+	// lasting is the copy that its children point to. Before the first child, home may
+	// be memory that is free to hold that.
+	lasting, home *event.Event
 }
 
-// keep returns the copy of s that outlives the stack.
-func (s *span) keep() *scope {
-	if s.kept == nil {
-		s.kept = new(s.scope)
+// parent returns the copy of s's event that outlives the stack.
+func (s *span) parent() *event.Event {
+	if s.lasting == nil && s.home != nil {
+		s.lasting, *s.home = s.home, s.Event
+	} else if s.lasting == nil {
+		s.lasting = new(s.Event)
 	}
+	return s.lasting
+}
+
+// keep makes the copy of a new span that outlives the stack, for a range or a call
+// whose work is to come.
+func (s *span) keep() *scope {
+	s.kept = new(s.scope)
+	s.lasting = &s.kept.Event
 	return s.kept
 }
 
 // around returns the innermost span that contains e, or nil. Of overlapping ones
-// that is the latest to start.
-func (s *stack) around(e *event.Event) *scope {
+// that is the latest to start. The result is valid until the next push.
+func (s *stack) around(e *event.Event) *span {
 	for n := len(s.spans); n > 0 && s.spans[n-1].end <= e.Start; n-- {
 		s.spans = s.spans[:n-1]
 	}
 	for i := len(s.spans) - 1; i >= 0; i-- {
 		if s.spans[i].contains(e) {
-			return s.spans[i].keep()
+			return &s.spans[i]
 		}
 	}
 	return nil
 }
 
 // push opens e inside the range outer. The result is valid until the next push.
-func (s *stack) push(e *event.Event, outer *scope) *span {
+func (s *stack) push(e, home *event.Event, outer *scope) *span {
 	if len(s.spans) >= s.sweepAt { // overlapping spans end beneath others, where around never pops them
 		s.spans = slices.DeleteFunc(s.spans, func(open span) bool { return open.end <= e.Start })
 		s.sweepAt = 2*len(s.spans) + 32
 	}
 	s.spans = append(s.spans, span{})
 	top := &s.spans[len(s.spans)-1]
-	top.Event, top.end, top.outer = *e, e.End, outer
+	top.Event, top.end, top.outer, top.home = *e, e.End, outer, home
 	return top
 }
 
