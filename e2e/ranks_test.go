@@ -16,7 +16,7 @@ import (
 
 	"github.com/kernspan/kernspan/intercept"
 	"github.com/kernspan/kernspan/internal/align"
-	"github.com/kernspan/kernspan/internal/cluster"
+	"github.com/kernspan/kernspan/internal/synthetic"
 	"github.com/kernspan/kernspan/internal/tracetest"
 	"github.com/kernspan/kernspan/pipeline"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -26,7 +26,7 @@ func TestGeneratedCluster(t *testing.T) {
 	t.Parallel()
 	const ranks, kernels, linked = 12, 160, 192
 	dir := t.TempDir()
-	if err := cluster.Generate(dir, filepath.Join(tracetest.Root(), "examples", "cuda-graph.json.gz"), ranks); err != nil {
+	if err := synthetic.Cluster(dir, filepath.Join(tracetest.Root(), "examples", "cuda-graph.json.gz"), ranks); err != nil {
 		t.Fatal(err)
 	}
 	c := convert(t, dir)

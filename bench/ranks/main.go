@@ -15,8 +15,8 @@ import (
 	"path/filepath"
 
 	"github.com/kernspan/kernspan/bench/internal/measure"
-	"github.com/kernspan/kernspan/internal/cluster"
 	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/synthetic"
 )
 
 const (
@@ -39,7 +39,7 @@ func bench(dir string, ranks int) error {
 	if err := os.Mkdir(traces, 0o700); err != nil {
 		return err
 	}
-	if err := cluster.Generate(traces, example, ranks); err != nil {
+	if err := synthetic.Cluster(traces, example, ranks); err != nil {
 		return err
 	}
 	kernspan, err := measure.Build(dir)

@@ -18,7 +18,10 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-const defaultMemory = 256 << 20
+const (
+	defaultMemory = 256 << 20
+	hugeInput     = 32 << 20 // bytes on disk from which huge pages pay
+)
 
 // jobFlags are the flags of every command that reads traces.
 func jobFlags() []cli.Flag {
@@ -85,6 +88,9 @@ func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) (err erro
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(heapLimit(j.memory))
 		debug.SetGCPercent(-1) // nearly all is live, so collecting below the limit is wasted
+		if _, size := j.inputs.Progress(); size > hugeInput {
+			preferHugePages(min(j.memory, defaultMemory) * 5 / 8)
+		}
 	}
 	j.inputs.Waves = intercept.NoWaves
 	shift, err := j.alignClocks(ctx)

@@ -1,6 +1,4 @@
-// Package cluster makes the traces of a distributed job out of one trace, for
-// tests and benchmarks.
-package cluster
+package synthetic
 
 import (
 	"bytes"
@@ -13,10 +11,10 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// Generate writes a copy of a gzipped PyTorch trace into dir for each rank. Only the
+// Cluster writes a copy of a gzipped PyTorch trace into dir for each rank. Only the
 // rank differs: the host, pids, ids and times repeat, so that any collision shows.
 // The files' names do not sort by rank.
-func Generate(dir, trace string, ranks int) error {
+func Cluster(dir, trace string, ranks int) error {
 	packed, err := os.ReadFile(trace)
 	if err != nil {
 		return err
