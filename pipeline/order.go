@@ -11,12 +11,16 @@ import (
 	"time"
 	"unsafe"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 // maxTime bounds times on either side of zero, so that no sum or difference of
 // two of them overflows. As Unix time it is the year 2116.
 const maxTime = 1<<62 - 1
+
+const spillParts = 3
 
 // order holds every event until the sources end, because files list records by
 // kind and no window of time could join them. Then it gives them out process by
@@ -26,6 +30,8 @@ type order struct {
 	budget    int64
 	meter     meter
 	spill     spill
+	spilled   bool
+	spilling  *errgroup.Group // has spill to itself until it is waited for
 	byProcess map[*event.Process]*held
 	processes []*held
 	total     int64
@@ -53,12 +59,15 @@ type held struct {
 
 func newOrder(budget int64, tempDir string, problems *event.Problems) *order {
 	return &order{
-		problems: problems, budget: budget, spill: spill{dir: tempDir},
+		problems: problems, budget: budget, spill: spill{dir: tempDir}, spilling: new(errgroup.Group),
 		byProcess: map[*event.Process]*held{}, detailed: map[*event.Process]bool{}, kernelNames: map[string]bool{},
 	}
 }
 
-func (o *order) close() { o.spill.close() }
+func (o *order) close() {
+	_ = o.spilling.Wait() // the run has failed already if this has
+	o.spill.close()
+}
 
 // add takes ownership of events.
 func (o *order) add(ctx context.Context, events []event.Event) error {
@@ -85,8 +94,13 @@ func (o *order) add(ctx context.Context, events []event.Event) error {
 		}
 		o.meter.add(e)
 	}
-	if o.meter.bytes > o.budget {
-		return o.spillAll(ctx)
+	// A trace that fits is never written. Of one that does not, a part is written while
+	// the next is read, and small parts leave the garbage collector little to mark.
+	switch {
+	case !o.spilled && o.meter.bytes > o.budget:
+		return cmp.Or(o.startSpill(ctx), o.spilling.Wait())
+	case o.spilled && o.meter.bytes > o.budget/spillParts:
+		return o.startSpill(ctx)
 	}
 	return nil
 }
@@ -144,15 +158,26 @@ func (o *order) held(p *event.Process) *held {
 	return h
 }
 
-func (o *order) spillAll(ctx context.Context) error {
-	o.meter = meter{}
+// startSpill starts to write all that is in memory, once the last spill has ended.
+func (o *order) startSpill(ctx context.Context) error {
+	if err := o.spilling.Wait(); err != nil {
+		return err
+	}
+	var writes []func() error
 	for _, h := range o.processes {
 		for _, s := range []*sorter{&h.joinable, &h.rest} {
-			if err := s.spillTo(ctx, &o.spill); err != nil {
-				return err
+			if piles := s.take(); len(piles) > 0 {
+				writes = append(writes, func() error { return s.write(ctx, piles, &o.spill) })
 			}
 		}
 	}
+	o.meter, o.spilled = meter{}, true
+	o.spilling.Go(func() (err error) {
+		for i := 0; i < len(writes) && err == nil; i++ {
+			err, writes[i] = writes[i](), nil
+		}
+		return err
+	})
 	return nil
 }
 
@@ -206,8 +231,8 @@ func rank(p *event.Process) int {
 
 // run sends every event, correlated and in order, and then closes out.
 func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin event.Time) error {
-	if o.spill.used() { // free the whole budget for the join
-		if err := o.spillAll(ctx); err != nil {
+	if o.spilled { // free the whole budget for the join
+		if err := cmp.Or(o.startSpill(ctx), o.spilling.Wait()); err != nil {
 			return err
 		}
 	}
@@ -218,8 +243,8 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 			return err
 		}
 		b, epoch := newBatch(h.process), h.process.Epoch
-		err = merge(ctx, slices.Concat(h.joined.cursors(), h.rest.cursors()), func(it item) error {
-			if b.Events = append(b.Events, *it.event); !o.spill.used() {
+		err = merge(ctx, slices.Concat(h.joined.cursors(true), h.rest.cursors(true)), func(it item) error {
+			if b.Events = append(b.Events, *it.event); !o.spilled {
 				b.homes = append(b.homes, it.event)
 			}
 			e := &b.Events[len(b.Events)-1]
@@ -279,16 +304,16 @@ func (o *order) join(ctx context.Context, h *held, s *selector) (skew event.Time
 	o.meter = meter{}
 	c := newCorrelator(h.calls > 0, s, problemsOf(h.process, o.problems), func(e *event.Event, due event.Time) {
 		skew = max(skew, due-e.Start)
-		if h.joined.add(byTime(e, due)); o.spill.used() {
+		if h.joined.add(byTime(e, due)); o.spilled {
 			o.meter.add(e)
 		}
 	})
-	err = merge(ctx, h.joinable.cursors(), func(it item) error {
-		if c.add(it.event); o.meter.bytes <= o.budget {
+	err = merge(ctx, h.joinable.cursors(false), func(it item) error {
+		if c.add(it.event); o.meter.bytes <= o.budget/spillParts {
 			return nil
 		}
 		o.meter = meter{}
-		return h.joined.spillTo(ctx, &o.spill)
+		return h.joined.write(ctx, h.joined.take(), &o.spill)
 	})
 	c.finish()
 	o.unlinked += c.unlinked

@@ -130,7 +130,7 @@ func collect(ctx context.Context, sources []Source, order *order) error {
 				return err
 			}
 		}
-		return nil
+		return order.spilling.Wait()
 	})
 	return g.Wait()
 }

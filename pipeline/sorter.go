@@ -101,13 +101,19 @@ func (s *sorter) seal() {
 	}
 }
 
-// spillTo moves the items in memory to a new run.
-func (s *sorter) spillTo(ctx context.Context, file *spill) error {
-	if s.seal(); len(s.piles) == 0 {
+// take removes the items in memory, for write.
+func (s *sorter) take() []*cursor {
+	s.seal()
+	piles := s.piles
+	s.piles, s.scratch = nil, nil
+	return piles
+}
+
+// write makes a new run of what was taken. Items may be added meanwhile.
+func (s *sorter) write(ctx context.Context, cursors []*cursor, file *spill) error {
+	if len(cursors) == 0 {
 		return nil
 	}
-	cursors := s.piles
-	s.piles, s.scratch = nil, nil
 	for level := 0; ; level++ {
 		r, err := file.write(ctx, cursors, level)
 		if err != nil {
@@ -118,14 +124,15 @@ func (s *sorter) spillTo(ctx context.Context, file *spill) error {
 		if oldest < 0 || s.runs[oldest].level != level {
 			return nil
 		}
-		cursors, s.runs = openRuns(s.runs[oldest:]), s.runs[:oldest]
+		cursors, s.runs = openRuns(s.runs[oldest:], true), s.runs[:oldest]
 	}
 }
 
-// cursors empties s into sorted sequences, for merge.
-func (s *sorter) cursors() []*cursor {
+// cursors empties s into sorted sequences, for merge. If they are fleeting, an event
+// from disk is valid only until the next one is asked for.
+func (s *sorter) cursors(fleeting bool) []*cursor {
 	s.seal()
-	cursors := append(openRuns(s.runs), s.piles...)
+	cursors := append(openRuns(s.runs, fleeting), s.piles...)
 	*s = sorter{}
 	return cursors
 }
@@ -170,7 +177,8 @@ func mergeTwo(dst, a, b []item) {
 // A cursor is a sorted sequence of items.
 type cursor struct {
 	items []item
-	run   run // where more come from
+	run   run    // where more come from
+	block *block // is used again for those, unless it is nil
 }
 
 // merge calls yield for the items of all cursors, in order.

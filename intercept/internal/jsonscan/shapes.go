@@ -2,6 +2,7 @@ package jsonscan
 
 import (
 	"bytes"
+	"encoding/binary"
 	"strings"
 )
 
@@ -30,11 +31,12 @@ type Shapes[T any] struct {
 
 // A node is a step in a radix tree of shapes.
 type node[T any] struct {
-	text   string
-	number *node[T] // what follows a number that follows text
-	firsts string   // the first byte of each of next
-	next   []*node[T]
-	value  *T // if a record ends here
+	text         string
+	words, masks [2]uint64 // the start of text
+	number       *node[T]  // what follows a number that follows text
+	firsts       string    // the first byte of each of next
+	next         []*node[T]
+	value        *T // if a record ends here
 }
 
 // A Gap is where a record has a number that varies, as offsets in the file.
@@ -57,7 +59,7 @@ func (s *Shapes[T]) Match(c *Cursor, numbers [][]byte) (*T, [][]byte) {
 	s.debt = max(s.debt-1, 0)
 	c.Peek()
 	rest := c.buf[c.pos:]
-	for n := &s.root; len(rest) >= len(n.text) && string(rest[:len(n.text)]) == n.text; {
+	for n := &s.root; n != nil && n.starts(rest); {
 		if rest = rest[len(n.text):]; n.value != nil {
 			c.pos, c.first = len(c.buf)-len(rest), false
 			return n.value, numbers
@@ -68,13 +70,38 @@ func (s *Shapes[T]) Match(c *Cursor, numbers [][]byte) (*T, [][]byte) {
 		if n.number != nil && rest[0]-'0' <= 9 {
 			length := numberLength(rest)
 			numbers, rest, n = append(numbers, rest[:length]), rest[length:], n.number
-		} else if i := strings.IndexByte(n.firsts, rest[0]); i >= 0 {
-			n = n.next[i]
 		} else {
-			break
+			n = n.child(rest[0])
 		}
 	}
 	return nil, numbers
+}
+
+// starts reports whether b starts with n's text. Most are a few words long, for which
+// a call costs more than the comparison.
+func (n *node[T]) starts(b []byte) bool {
+	if len(n.text) > 16 || len(b) < 16 {
+		return len(b) >= len(n.text) && string(b[:len(n.text)]) == n.text
+	}
+	return (binary.LittleEndian.Uint64(b)^n.words[0])&n.masks[0]|(binary.LittleEndian.Uint64(b[8:])^n.words[1])&n.masks[1] == 0
+}
+
+func (n *node[T]) setText(text string) *node[T] {
+	n.text, n.words, n.masks = text, [2]uint64{}, [2]uint64{}
+	for i := range min(len(text), 16) {
+		n.words[i/8] |= uint64(text[i]) << (i % 8 * 8)
+		n.masks[i/8] |= 0xff << (i % 8 * 8)
+	}
+	return n
+}
+
+func (n *node[T]) child(first byte) *node[T] {
+	for i := range len(n.firsts) {
+		if n.firsts[i] == first {
+			return n.next[i]
+		}
+	}
+	return nil
 }
 
 // Teachable reports whether s would Learn a shape now.
@@ -108,8 +135,9 @@ func (n *node[T]) insert(shape string, value *T) {
 		}
 		if common < len(n.text) {
 			tail := *n
-			tail.text = n.text[common:]
-			*n = node[T]{text: n.text[:common], firsts: tail.text[:1], next: []*node[T]{&tail}}
+			*n = node[T]{firsts: tail.text[common:][:1], next: []*node[T]{&tail}}
+			n.setText(tail.text[:common])
+			tail.setText(tail.text[common:])
 		}
 		if shape = shape[common:]; shape == "" {
 			n.value = value
@@ -117,17 +145,16 @@ func (n *node[T]) insert(shape string, value *T) {
 		}
 		after, isNumber := strings.CutPrefix(shape, gap)
 		literal, _, _ := strings.Cut(after, gap)
-		switch i := strings.IndexByte(n.firsts, shape[0]); {
+		switch {
 		case isNumber && n.number == nil:
-			n.number = &node[T]{text: literal}
-			fallthrough
-		case isNumber:
+			n.number = new(node[T]).setText(literal)
+		case !isNumber && n.child(shape[0]) == nil:
+			n.firsts, n.next = n.firsts+shape[:1], append(n.next, new(node[T]).setText(literal))
+		}
+		if isNumber {
 			n = n.number
-		case i < 0:
-			n.firsts, n.next = n.firsts+shape[:1], append(n.next, &node[T]{text: literal})
-			n = n.next[len(n.next)-1]
-		default:
-			n = n.next[i]
+		} else {
+			n = n.child(shape[0])
 		}
 		shape = after
 	}
