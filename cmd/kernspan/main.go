@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -78,7 +77,7 @@ func newApp() *cli.App {
 			"  kernspan's own .pftrace\n" +
 			"Several inputs make one trace.",
 		Version:                   version(),
-		Commands:                  []*cli.Command{convertCommand(), recordCommand(), viewCommand(), statsCommand(), luckyCommand(), diffCommand(), causalCommand()},
+		Commands:                  []*cli.Command{convertCommand(), recordCommand(), viewCommand(), statsCommand(), luckyCommand(), diffCommand(), causalCommand(), completionCommand()},
 		DisableSliceFlagSeparator: true,
 		OnUsageError:              onUsageError,
 		ExitErrHandler:            func(*cli.Context, error) {},
@@ -95,11 +94,4 @@ func newApp() *cli.App {
 		command.OnUsageError, command.HideHelpCommand = onUsageError, true
 	}
 	return app
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
