@@ -40,6 +40,7 @@ func view(c *cli.Context) error {
 		host, _ := os.Hostname()
 		say("open that address in a browser; on another machine, first run: ssh -L %d:127.0.0.1:%d %s", server.Port(), server.Port(), host)
 	}
+	say("if the browser asks for access to this device, allow it; Safari never does, so use Chrome or Firefox")
 	say("serving the trace until Ctrl-C")
 	return server.Serve(c.Context)
 }

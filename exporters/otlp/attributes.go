@@ -230,7 +230,7 @@ func (c *cache) appendArgs(b []byte, args event.Args) []byte {
 // argKey turns "registers per thread" into "gpu.arg.registers_per_thread".
 func argKey(key string) string {
 	if name, ok := strings.CutPrefix(key, event.CounterPrefix); ok {
-		return "gpu.counter." + shorten(name)
+		return "gpu.counter." + clip(name)
 	}
 	words := strings.FieldsFunc(strings.ToLower(key), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	prefix := "gpu.arg."

@@ -71,7 +71,7 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 	if d.SpanExporter != nil {
 		return &client{Client: sdkClient{d.SpanExporter}, endpoint: fmt.Sprintf("%T", d.SpanExporter), inFlight: 1, decodes: true}, nil
 	}
-	protocol := cmp.Or(d.Protocol, setting("PROTOCOL"))
+	protocol := strings.ToLower(cmp.Or(d.Protocol, setting("PROTOCOL")))
 	address := cmp.Or(d.Endpoint, setting("ENDPOINT"), defaultEndpoint(protocol))
 	endpoint, err := parseEndpoint(address)
 	if err != nil {
@@ -88,8 +88,9 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 	}
 	// The clients read a full URL in the environment by the standard's own rules.
 	explicit := d.Endpoint != "" || !strings.Contains(setting("ENDPOINT"), "://")
-	if endpoint.Path == "" || endpoint.Path == "/" {
-		endpoint.Path = "/v1/traces"
+	whole := d.Endpoint == "" && os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") != "" && len(endpoint.Path) > 1
+	if base := strings.TrimSuffix(endpoint.Path, "/"); !socket && !whole {
+		endpoint.Path = strings.TrimSuffix(base, "/v1/traces") + "/v1/traces"
 	}
 
 	c := &client{endpoint: endpoint.Scheme + "://" + endpoint.Host, inFlight: inFlight, timeout: attemptTimeout(), secrets: headerValues()}
@@ -108,7 +109,9 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 		if c.decodes = protocol == "http/json"; c.decodes {
 			encoding = otlptracehttp.EncodingJSON
 		}
-		options := []otlptracehttp.Option{otlptracehttp.WithRetry(otlptracehttp.RetryConfig{}), otlptracehttp.WithTimeout(0), otlptracehttp.WithEncoding(encoding)}
+		options := []otlptracehttp.Option{
+			otlptracehttp.WithRetry(otlptracehttp.RetryConfig{}), otlptracehttp.WithTimeout(0), otlptracehttp.WithEncoding(encoding), otlptracehttp.WithProxy(onlyPosts),
+		}
 		if explicit {
 			options = append(options, otlptracehttp.WithEndpointURL(endpoint.String()))
 		}
@@ -120,6 +123,18 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 		return nil, fmt.Errorf("set up OTLP to %s: %w", c.endpoint, err)
 	}
 	return c, nil
+}
+
+var errRedirected = errors.New("the endpoint redirects to a page, such as a login; check its address and OTEL_EXPORTER_OTLP_HEADERS")
+
+// onlyPosts picks the usual proxy, but refuses the GET that a redirect makes of a POST:
+// its success would pass for delivery. The client has no other hook that leaves its
+// TLS settings in force.
+func onlyPosts(r *http.Request) (*url.URL, error) {
+	if r.Method != http.MethodPost {
+		return nil, errRedirected
+	}
+	return http.ProxyFromEnvironment(r)
 }
 
 // attemptTimeout reads the standard's milliseconds, of which 0 is no limit.
@@ -148,6 +163,9 @@ func parseEndpoint(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" && u.Scheme != "unix" || !slices.Contains([]string{"http", "https", "unix"}, u.Scheme) {
 		return nil, errors.New("the OTLP endpoint is no URL like http://localhost:4318") // it may hold a password
+	}
+	if u.User != nil || u.RawQuery != "" {
+		return nil, errors.New("the OTLP endpoint has a user or a query, which would not be sent; put credentials in OTEL_EXPORTER_OTLP_HEADERS")
 	}
 	local := slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, u.Hostname()) && setting("CERTIFICATE") == ""
 	if bare && (local || strings.EqualFold(setting("INSECURE"), "true")) {
@@ -226,6 +244,9 @@ func (c *client) upload(ctx context.Context, message []byte) outcome {
 func classify(err error) outcome {
 	if err == nil {
 		return outcome{}
+	}
+	if errors.Is(err, errRedirected) {
+		return outcome{err: errRedirected} // the page's address may hold a token
 	}
 	if rejected, ok := errorField(err, "RejectedItems"); ok {
 		return outcome{rejected: rejected, remark: err.Error()}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -20,6 +21,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/kernspan/kernspan/internal/tracetest"
+	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 // setOTLP sets variables that are given as "NAME=value", without their prefix.
@@ -44,7 +46,10 @@ func TestSettings(t *testing.T) {
 		{"PROTOCOL=grpc", Delivery{Protocol: "http/protobuf"}, "http://localhost:4318 by otlptracehttp"},
 		{"ENDPOINT=http://a.invalid:4317", Delivery{}, "http://a.invalid:4317 by otlptracegrpc"},
 		{"ENDPOINT=http://a.invalid TRACES_ENDPOINT=http://b.invalid", Delivery{}, "http://b.invalid by otlptracehttp"},
-		{"TRACES_ENDPOINT=http://b.invalid", Delivery{Endpoint: "https://me:secret@c.invalid/x"}, "https://c.invalid by otlptracehttp"},
+		{"TRACES_ENDPOINT=http://b.invalid", Delivery{Endpoint: "https://c.invalid/x"}, "https://c.invalid by otlptracehttp"},
+		{"", Delivery{Endpoint: "https://me:secret@c.invalid/x"}, "has a user or a query"},
+		{"ENDPOINT=https://c.invalid?key=secret", Delivery{}, "has a user or a query"},
+		{"PROTOCOL=GRPC", Delivery{}, "http://localhost:4317 by otlptracegrpc"},
 		{"ENDPOINT=a.invalid:1", Delivery{}, "https://a.invalid:1 by otlptracehttp"},
 		{"ENDPOINT=a.invalid:1 INSECURE=true", Delivery{}, "http://a.invalid:1 by otlptracehttp"},
 		{"", Delivery{Endpoint: "localhost:1"}, "http://localhost:1 by otlptracehttp"},
@@ -74,7 +79,8 @@ func TestSettings(t *testing.T) {
 func TestPaths(t *testing.T) {
 	for _, tt := range []struct{ variable, path, want string }{
 		{"", "", "/v1/traces"},
-		{"", "/mine", "/mine"},
+		{"", "/otlp/", "/otlp/v1/traces"},
+		{"", "/otlp/v1/traces", "/otlp/v1/traces"},
 		{"ENDPOINT", "", "/v1/traces"},
 		{"ENDPOINT", "/otlp", "/otlp/v1/traces"},
 		{"TRACES_ENDPOINT", "", "/"},
@@ -92,6 +98,26 @@ func TestPaths(t *testing.T) {
 				t.Errorf("the request went to %s, want %s", got, tt.want)
 			}
 		})
+	}
+}
+
+func TestLoginPageIsNoDelivery(t *testing.T) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/login" {
+			http.Redirect(w, r, "/login?token=secret", http.StatusFound)
+		}
+	}))
+	defer proxy.Close()
+	r := newShipment(t, Delivery{Endpoint: proxy.URL}).send(t)
+	if r.Delivered != 0 || r.Cause != errRedirected.Error() {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestLongCounterNamesStayApart(t *testing.T) {
+	name := strings.Repeat("x", 2*maxNameChars)
+	if got := argKey(event.CounterPrefix + name); got != "gpu.counter."+name {
+		t.Errorf("got %s", got)
 	}
 }
 

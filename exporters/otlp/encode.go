@@ -75,7 +75,7 @@ func (c *encoder) begin(h *header) []byte {
 	if state := h.above.TraceState(); state.Len() > 0 {
 		b = wire.Bytes(b, spanTraceState, state.String())
 	}
-	flags := uint32(trace.FlagsSampled) | uint32(tracepb.SpanFlags_SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK)
+	flags := uint32(trace.FlagsSampled|h.above.TraceFlags()&trace.FlagsRandom) | uint32(tracepb.SpanFlags_SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK)
 	if h.parent.IsValid() {
 		if b = wire.Bytes(b, spanParent, h.parent[:]); h.parent == h.above.SpanID() {
 			flags |= uint32(tracepb.SpanFlags_SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK)

@@ -23,8 +23,8 @@ const (
 // Delivery says where and how a [Sender] sends. What it leaves open is taken from
 // the standard OTEL_EXPORTER_OTLP_* variables, as are headers, TLS and compression.
 type Delivery struct {
-	// Endpoint is a URL such as http://localhost:4318. Over HTTP, one with no path
-	// gains /v1/traces.
+	// Endpoint is a base URL such as http://localhost:4318. Over HTTP its path gains
+	// /v1/traces, unless it ends in that.
 	Endpoint string
 
 	// Protocol is "http/protobuf", "http/json" or "grpc". If the environment names

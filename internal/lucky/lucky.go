@@ -100,7 +100,8 @@ func (s *Survey) Plan(kernels []Kernel) *Plan {
 	if patterns == nil {
 		return nil
 	}
-	p.Regex = "^(" + strings.Join(patterns, "|") + ")$"
+	// From ROCm 7.1 the matcher keeps to the first branch that fits, so each needs its own end.
+	p.Regex = "^(" + strings.Join(patterns, "$|") + ")$"
 	return p
 }
 

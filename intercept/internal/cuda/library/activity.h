@@ -162,6 +162,7 @@ struct cupti {
   int (*ActivityEnableDriverApi)(uint32_t function, uint8_t on);
   int (*ActivityEnableRuntimeApi)(uint32_t function, uint8_t on);
   int (*ActivityEnableCudaEventDeviceTimestamps)(uint8_t on);
+  int (*ActivityRegisterTimestampCallback)(uint64_t (*clock)(void));
 };
 
 struct driver {

@@ -32,6 +32,7 @@ static bool bind_cupti(void *library) {
   BIND_CUPTI(ActivityEnableDriverApi);
   BIND_CUPTI(ActivityEnableRuntimeApi);
   BIND_CUPTI(ActivityEnableCudaEventDeviceTimestamps);
+  BIND_CUPTI(ActivityRegisterTimestampCallback);
   return BIND_CUPTI(GetVersion) && BIND_CUPTI(GetCallbackName) && BIND_CUPTI(GetResultString) &&
          BIND_CUPTI(SetThreadIdType) && BIND_CUPTI(ActivitySetAttribute) && BIND_CUPTI(ActivityRegisterCallbacks) &&
          BIND_CUPTI(ActivityEnable) && BIND_CUPTI(ActivityDisable) && BIND_CUPTI(ActivityFlushAll) &&

@@ -205,6 +205,8 @@ static void in_child(void) {
 
 static void watch_forks(void) { pthread_atfork(NULL, NULL, in_child); }
 
+static uint64_t wall_clock(void) { return now(CLOCK_REALTIME); }
+
 static bool start_cupti(void) {
   char detail[512] = "";
   int trouble = load_driver() ? load_cupti(detail, sizeof detail) : TROUBLE_NO_DEVICE;
@@ -215,6 +217,9 @@ static bool start_cupti(void) {
   const char *getters = getenv("KERNSPAN_GETTERS");
   records_open(getters && strcmp(getters, "true") == 0);
   cupti.SetThreadIdType(THREAD_ID_SYSTEM);
+  // Under WSL, whose GPU is this device, CUPTI would count from boot.
+  if (cupti.ActivityRegisterTimestampCallback && access("/dev/dxg", F_OK) == 0)
+    cupti.ActivityRegisterTimestampCallback(wall_clock);
   // These make streams wait for one another, and CUDA 12.8 has them on.
   if (cupti.ActivityEnableCudaEventDeviceTimestamps) cupti.ActivityEnableCudaEventDeviceTimestamps(0);
   int refusal = buffers_open();
