@@ -2,124 +2,118 @@
 
 // Bench measures kernspan on a PyTorch trace, against Python merely loading it.
 //
-//	go run ./bench ../shared/traces/h100/gpt2-long.json.xz
+//	go run ./bench [-rounds N] ../shared/traces/h100/gpt2-long.json.xz [PART...]
 //
-// It builds the command from this checkout, and runs it and the baseline in turn,
-// so that both meet the same machine. docs/performance.md has the figures.
+// The parts are convert, long, others, endpoint and cores; the default is all. Each
+// runs kernspan and its baseline in turn, so that both meet the same machine.
+// docs/performance.md has the figures.
 package main
 
 import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"maps"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/kernspan/kernspan/bench/internal/measure"
 )
 
-// baseline prints the seconds in json.load alone: not Python's start, nor its exit.
-const baseline = `
-import gc, json, os, sys, time
-gc.disable()
-with open(sys.argv[1]) as f:
-    start = time.perf_counter()
-    trace = json.load(f)
-    print(time.perf_counter() - start, flush=True)
-os._exit(0)
-`
-
-// slowEndpoint is how long the endpoint takes over each request of 1 MiB.
-const slowEndpoint = 200 * time.Millisecond
-
-func main() {
-	rounds := flag.Int("rounds", 5, "how often to run each side")
-	flag.Parse()
-	if flag.NArg() != 1 || *rounds < 1 {
-		fmt.Fprintln(os.Stderr, "usage: go run ./bench [-rounds N] TRACE.json[.xz]")
-		os.Exit(2)
-	}
-	measure.Main(func(dir string) error { return bench(dir, flag.Arg(0), *rounds) })
+// A bench is what the parts share.
+type bench struct {
+	dir, kernspan, input, perfetto string
+	rounds                         int
 }
 
-func bench(dir, input string, rounds int) error {
-	output := filepath.Join(dir, "out.pftrace")
-	kernspan, err := measure.Build(dir)
-	if err != nil {
-		return err
-	}
-	if packed := input; strings.HasSuffix(packed, ".xz") {
-		input = filepath.Join(dir, "trace.json")
-		if _, err := measure.Run("sh", "-c", `xz -dc "$0" >"$1"`, packed, input); err != nil {
-			return err
-		}
-	}
+type part struct {
+	name string
+	run  func(*bench) error
+}
 
-	var python, ours []measure.Sample
-	analyses := map[string][]measure.Sample{"stats": nil, "causal": nil}
-	for range rounds {
-		p, err := measure.Run("python3", "-c", baseline, input)
-		if err != nil {
-			return err
-		}
-		if p.Seconds, err = strconv.ParseFloat(strings.TrimSpace(p.Stdout), 64); err != nil {
-			return err
-		}
-		k, err := measure.Run(kernspan, "convert", input, "-o", output)
-		if err != nil {
-			return err
-		}
-		python, ours = append(python, p), append(ours, k)
-		for command, samples := range analyses {
-			a, err := measure.Run(kernspan, command, input)
-			if err != nil {
-				return err
-			}
-			analyses[command] = append(samples, a)
-		}
-	}
-	in, inErr := os.Stat(input)
-	out, outErr := os.Stat(output)
-	if err := errors.Join(inErr, outErr); err != nil {
-		return err
-	}
-	slow, fast := report("json.load", python), report("convert to Perfetto", ours)
-	fmt.Printf("speed: %.1f× json.load; size: 1/%.1f of the input (%d of %d bytes)\n",
-		slow/fast, float64(in.Size())/float64(out.Size()), out.Size(), in.Size())
-	for _, command := range slices.Sorted(maps.Keys(analyses)) {
-		fmt.Printf("%.2f× the conversion's time\n", report(command, analyses[command])/fast)
-	}
+var parts = []part{
+	{"convert", (*bench).convert}, {"long", (*bench).long}, {"others", (*bench).others}, {"endpoint", (*bench).endpoint}, {"cores", (*bench).cores},
+}
 
-	endpoint := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		time.Sleep(slowEndpoint)
-	}))
-	defer endpoint.Close()
-	sent, err := measure.Run(kernspan, "convert", input, "--otlp-endpoint", endpoint.URL, "--otlp-protocol", "http/protobuf")
-	if err == nil {
-		report("send to a slow endpoint", []measure.Sample{sent})
+func main() {
+	b := new(bench)
+	flag.IntVar(&b.rounds, "rounds", 5, "how often to run each side")
+	flag.StringVar(&b.kernspan, "kernspan", "", "the binary to measure, in place of one built from this checkout")
+	flag.StringVar(&b.perfetto, "perfetto", "../shared/tools/perfetto-query", "a program that loads a trace in Perfetto's engine and runs a query")
+	flag.Parse()
+	chosen := parts
+	if flag.NArg() > 1 {
+		chosen = slices.DeleteFunc(parts, func(p part) bool { return !slices.Contains(flag.Args()[1:], p.name) })
+	}
+	if flag.NArg() < 1 || b.rounds < 1 || len(chosen) < flag.NArg()-1 {
+		fmt.Fprintln(os.Stderr, "usage: go run ./bench [-rounds N] TRACE.json[.xz] [convert] [long] [others] [endpoint] [cores]")
+		os.Exit(2)
+	}
+	measure.Main(func(dir string) error {
+		err := b.prepare(dir, flag.Arg(0))
+		for i := 0; i < len(chosen) && err == nil; i++ {
+			fmt.Printf("# %s\n", chosen[i].name)
+			err = chosen[i].run(b)
+		}
+		return err
+	})
+}
+
+func (b *bench) prepare(dir, input string) (err error) {
+	if b.dir, b.input = dir, input; strings.HasSuffix(input, ".xz") {
+		b.input = filepath.Join(dir, "trace.json")
+		_, err = measure.Run("sh", "-c", `xz -dc "$0" >"$1"`, input, b.input)
+	}
+	if err == nil && b.kernspan == "" {
+		b.kernspan, err = measure.Build(dir)
 	}
 	return err
 }
 
-// report prints the median time with its range and the highest peak, and returns
-// the median.
-func report(what string, samples []measure.Sample) float64 {
-	var seconds []float64
-	var peak int64
-	for _, s := range samples {
-		seconds, peak = append(seconds, s.Seconds), max(peak, s.PeakMiB)
+func (b *bench) output() string { return filepath.Join(b.dir, "out.pftrace") }
+
+// A side is a command to time. One that times itself prints its seconds.
+type side struct {
+	name        string
+	command     []string
+	timesItself bool
+}
+
+func (b *bench) converting(name, input string) side {
+	return side{name: name, command: []string{b.kernspan, "convert", input, "-o", b.output()}}
+}
+
+// race runs the sides in turn. It prints each one's median time with its range and its
+// highest peak, and returns the medians.
+func race(rounds int, sides ...side) (medians []float64, err error) {
+	seconds, peaks := make([][]float64, len(sides)), make([]int64, len(sides))
+	for range rounds {
+		for i, side := range sides {
+			s, err := measure.Run(side.command[0], side.command[1:]...)
+			if err == nil && side.timesItself {
+				_, err = fmt.Sscan(s.Stdout, &s.Seconds)
+			}
+			if err != nil {
+				return nil, err
+			}
+			seconds[i], peaks[i] = append(seconds[i], s.Seconds), max(peaks[i], s.PeakMiB)
+		}
 	}
-	slices.Sort(seconds)
-	median := seconds[len(seconds)/2]
-	fmt.Printf("%-24s %6.2f s (%.2f to %.2f)  peak %5d MiB\n", what, median, seconds[0], seconds[len(seconds)-1], peak)
-	return median
+	for i, side := range sides {
+		slices.Sort(seconds[i])
+		medians = append(medians, seconds[i][rounds/2])
+		fmt.Printf("%-32s %6.2f s (%.2f to %.2f)  peak %5d MiB\n", side.name, medians[i], seconds[i][0], seconds[i][rounds-1], peaks[i])
+	}
+	return medians, nil
+}
+
+// shrinkage returns how many times smaller the output is than the input.
+func (b *bench) shrinkage() (float64, error) {
+	in, inErr := os.Stat(b.input)
+	out, outErr := os.Stat(b.output())
+	if err := errors.Join(inErr, outErr); err != nil {
+		return 0, err
+	}
+	return float64(in.Size()) / float64(out.Size()), nil
 }

@@ -1,0 +1,96 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/kernspan/kernspan/internal/synthetic"
+)
+
+// baseline prints the seconds in json.load alone: not Python's start, nor its exit.
+const baseline = `
+import gc, json, os, sys, time
+gc.disable()
+with open(sys.argv[1]) as f:
+    start = time.perf_counter()
+    trace = json.load(f)
+    print(time.perf_counter() - start, flush=True)
+os._exit(0)
+`
+
+func (b *bench) loading() side {
+	return side{"json.load", []string{"python3", "-c", baseline, b.input}, true}
+}
+
+func (b *bench) convert() error {
+	t, err := race(b.rounds, b.loading(), b.converting("convert to Perfetto", b.input),
+		side{name: "stats", command: []string{b.kernspan, "stats", b.input}},
+		side{name: "causal", command: []string{b.kernspan, "causal", b.input}},
+		side{name: "convert to Parquet", command: []string{b.kernspan, "convert", b.input, "-o", filepath.Join(b.dir, "out.parquet")}})
+	if err != nil {
+		return err
+	}
+	smaller, err := b.shrinkage()
+	fmt.Printf("%.1f× as fast as json.load, 1/%.1f of the size; stats takes %.2f and causal %.2f of that time\n", t[0]/t[1], smaller, t[2]/t[1], t[3]/t[1])
+	return err
+}
+
+// long measures a trace of ten times as many steps.
+func (b *bench) long() error {
+	long := filepath.Join(b.dir, "long.json")
+	if err := synthetic.Repeat(long, b.input, 10); err != nil {
+		return err
+	}
+	t, err := race(b.rounds, b.converting("convert", b.input), b.converting("convert ten times as much", long))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%.1f× as long\n", t[1]/t[0])
+	return os.Remove(long)
+}
+
+// others asks the usual tools for the kernels' total time. They take long enough for one round.
+func (b *bench) others() error {
+	const sql = "select sum(dur) from slice where category = 'kernel'"
+	_, err := race(1, b.converting("convert", b.input),
+		side{name: "stats", command: []string{b.kernspan, "stats", b.input}},
+		side{name: "jq", command: []string{"jq", `[.traceEvents[] | select(.cat == "kernel") | .dur] | add`, b.input}},
+		side{name: "Perfetto, on the JSON", command: []string{b.perfetto, b.input, sql}},
+		side{name: "Perfetto, on the conversion", command: []string{b.perfetto, b.output(), sql}})
+	return err
+}
+
+// endpoint shows that a slow consumer grows no memory.
+func (b *bench) endpoint() error {
+	const perRequest = 200 * time.Millisecond // of 1 MiB
+	endpoint := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		time.Sleep(perRequest)
+	}))
+	defer endpoint.Close()
+	_, err := race(1, side{name: "send to a slow endpoint", command: []string{b.kernspan, "convert", b.input, "--otlp-endpoint", endpoint.URL, "--otlp-protocol", "http/protobuf"}})
+	return err
+}
+
+func (b *bench) cores() error {
+	sides := []side{b.loading()}
+	for n := 1; n <= runtime.GOMAXPROCS(0); n *= 2 {
+		s := b.converting(fmt.Sprintf("convert with GOMAXPROCS=%d", n), b.input)
+		s.command = append([]string{"env", fmt.Sprint("GOMAXPROCS=", n)}, s.command...)
+		sides = append(sides, s)
+	}
+	t, err := race(b.rounds, sides...)
+	if err == nil {
+		last := t[len(t)-1]
+		fmt.Printf("%.1f× as fast as on one core, and %.1f× json.load\n", t[1]/last, t[0]/last)
+	}
+	return err
+}
