@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kernspan/kernspan/internal/tracetest"
+)
+
+// bash and zsh complete only at a terminal, so zsh's zpty gives them one. The
+// kernspan in them is a function that prints the line as Tab left it.
+const typist = `
+zmodload zsh/zpty
+zpty shell $INTERACTIVE
+zpty -w shell "$SETUP; source $SCRIPT; kernspan() { echo \"<\"\"<\$*>\"\">\"; }; echo RE''ADY"
+zpty -r shell out '*READY*'
+for line in ${(f)LINES_TYPED}; do
+	zpty -w shell "$line"$'\t'
+	zpty -r shell out '*<<*>>*'
+	print -r -- "kernspan ${${out##*<<}%%>>*}"
+done
+zpty -d shell
+`
+
+// Each driver prints every line of $LINES_TYPED as its shell completes it.
+var shellDrivers = map[string]struct{ command, env, programs []string }{
+	"bash": {[]string{"zsh", "-fc", typist}, []string{"INTERACTIVE=bash --norc -i", "SETUP=:"}, []string{"bash", "zsh"}},
+	"zsh":  {[]string{"zsh", "-fc", typist}, []string{"INTERACTIVE=zsh -fi", "SETUP=autoload compinit; compinit -uD"}, []string{"zsh"}},
+	"fish": {[]string{"fish", "-c", `
+		source $SCRIPT
+		for line in (string split \n -- $LINES_TYPED)
+			set offers (complete -C $line | string replace -r '\t.*' '')
+			set -q offers[1]; and echo (string replace -r '\S*$' '' -- $line)"$offers"; or echo $line
+		end`}, nil, []string{"fish"}},
+	"powershell": {[]string{"pwsh", "-NoProfile", "-Command", `
+		Get-Content -Raw $env:SCRIPT | Invoke-Expression
+		foreach ($line in $env:LINES_TYPED -split '\n') {
+			$c = TabExpansion2 $line $line.Length
+			if (-not $c.CompletionMatches) { $line; continue }
+			$line.Substring(0, $c.ReplacementIndex) + ($c.CompletionMatches.CompletionText -replace '^\./')
+		}`}, []string{"POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1"}, []string{"pwsh"}},
+}
+
+func TestCompletionInShells(t *testing.T) {
+	// Tab is pressed at the bar, and adds what follows it.
+	cases := []string{
+		"conv|ert",
+		"--vers|ion",
+		"convert --shi|ft-to-now",
+		"convert tra|ce.json",
+		"convert trace.json --strict tra|ce.json",
+		"convert trace.json -o tra|ce.json",
+		"convert trace.json --detail su|mmary",
+		"convert --detail=su|mmary",
+		"convert --otlp-protocol http/j|son",
+		"stats --table source-|lines",
+		"stats --ht|ml",
+		"record --backend r|ocm",
+		"record -- cat tra|ce.json",
+		"record -- ./program --gett|",
+		"completion po|wershell",
+	}
+	// PowerShell offers files wherever a script offers nothing.
+	notPowerShell := []string{"convert --memory tra|", "record -- sha256s|um"}
+
+	for _, shell := range shells {
+		t.Run(shell, func(t *testing.T) {
+			t.Parallel()
+			driver := shellDrivers[shell]
+			for _, program := range driver.programs {
+				if _, err := exec.LookPath(program); err != nil {
+					tracetest.Missing(t, program, err)
+				}
+			}
+			cases := cases
+			if shell != "powershell" {
+				cases = slices.Concat(cases, notPowerShell)
+			}
+			var typed, want []string
+			for _, c := range cases {
+				before, after, _ := strings.Cut("kernspan "+c, "|")
+				typed, want = append(typed, before), append(want, before+after)
+			}
+
+			var script, stderr bytes.Buffer
+			app := newApp()
+			app.Setup()
+			if err := writeCompletion(&script, shell, grammarOf(app)); err != nil {
+				t.Fatal(err)
+			}
+			home, dir := t.TempDir(), t.TempDir()
+			for _, path := range []string{filepath.Join(home, "script"), filepath.Join(dir, "trace.json")} {
+				if err := os.WriteFile(path, script.Bytes(), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			// Without this folder, fish starts to index the manual pages in the background.
+			if err := os.MkdirAll(filepath.Join(home, ".local/share/fish/generated_completions"), 0o700); err != nil {
+				t.Fatal(err)
+			}
+
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+			defer cancel()
+			cmd := exec.CommandContext(ctx, driver.command[0], driver.command[1:]...)
+			cmd.Dir, cmd.Stderr = dir, &stderr
+			cmd.Env = slices.Concat(driver.env, []string{
+				"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TERM=dumb",
+				"SCRIPT=" + filepath.Join(home, "script"), "LINES_TYPED=" + strings.Join(typed, "\n"),
+			})
+			out, err := cmd.Output()
+			if got := strings.Split(strings.TrimSpace(string(out)), "\n"); err != nil || stderr.Len() > 0 || !slices.Equal(got, want) {
+				t.Errorf("%v %s\ngot:\n%s\nwant:\n%s", err, &stderr, out, strings.Join(want, "\n"))
+			}
+		})
+	}
+}
+
+// The choices come from the help's wording, so a change of wording could lose them.
+func TestCompletionChoices(t *testing.T) {
+	got := map[string]string{}
+	for _, c := range grammarOf(newApp()).Commands {
+		for _, f := range c.Flags {
+			got[c.Name+" "+f.Names[0]] = strings.Join(f.Choices, " ")
+		}
+	}
+	for flag, want := range map[string]string{
+		"convert detail":        "summary kernels all",
+		"convert waves":         "instructions states none",
+		"convert otlp-protocol": "http/protobuf http/json grpc",
+		"convert output":        "",
+		"convert from":          "",
+		"record backend":        "cuda rocm auto",
+		"stats by":              "latency stall idle",
+		"stats table":           strings.Join(tableNames(), " "),
+	} {
+		if got[flag] != want {
+			t.Errorf("%s offers %q, want %q", flag, got[flag], want)
+		}
+	}
+}
