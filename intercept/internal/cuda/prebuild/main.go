@@ -1,20 +1,25 @@
-// Prebuild compiles the CUDA recording library for a release build to embed:
+// Prebuild compiles the CUDA recording library with $CC, for a build with the tag
+// "release" to embed. internal/release runs it for each archive; by hand, it is
 //
 //	go generate ./intercept/internal/cuda
 //	go build -tags release ./cmd/kernspan
 //
-// The library needs a glibc as new as the one it was built with, so build on the
-// oldest system to be supported. For another processor, set CC to a cross-compiler.
+// The library needs a glibc as new as the one it was built against. Further
+// arguments go to the compiler.
 package main
 
 import (
+	"flag"
 	"log"
 
 	"github.com/kernspan/kernspan/intercept/internal/cuda"
 )
 
 func main() {
-	if err := cuda.Compile("libkernspan.so", "-s"); err != nil {
+	log.SetFlags(0)
+	path := flag.String("o", "libkernspan.so", "write the library to `FILE`")
+	flag.Parse()
+	if err := cuda.Compile(*path, append(flag.Args(), "-s")...); err != nil {
 		log.Fatal(err)
 	}
 }
