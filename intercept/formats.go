@@ -152,7 +152,7 @@ func readDatabase(ctx context.Context, f *input.File, w *emit.Writer) (err error
 	defer func() { err = errors.Join(err, db.Close()) }()
 	for _, d := range databases {
 		if d.is(db) {
-			return d.read(ctx, db, f, w)
+			return sqlite.Contain(func() error { return d.read(ctx, db, f, w) })
 		}
 	}
 	return errOtherDatabase

@@ -74,8 +74,11 @@ func Open(ctx context.Context, names ...string) (*Files, error) {
 	return found.files()
 }
 
-// Read reads the inputs one after another. Standard input can be read only once.
+// Read reads the inputs one after another. Standard input can be read only once. It
+// fails if a file has changed since Open.
 func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) error {
+	ctx, stop := input.Guard(ctx)
+	defer stop()
 	for _, name := range f.skipped {
 		problems.Add(skippedFiles, 1, name)
 	}
@@ -135,6 +138,8 @@ func (f *Files) EachExperimentFile(ctx context.Context, problems *event.Problems
 }
 
 func (f *Files) each(ctx context.Context, wanted func(*run) bool, read func(string, io.Reader) error) error {
+	ctx, stop := input.Guard(ctx)
+	defer stop()
 	for _, r := range f.runs {
 		if !wanted(r) {
 			continue
@@ -142,6 +147,9 @@ func (f *Files) each(ctx context.Context, wanted func(*run) bool, read func(stri
 		content, err := r.files[0].Open(ctx)
 		if err == nil {
 			err = errors.Join(read(r.files[0].Name, content), content.Close())
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.files[0].Name, err)

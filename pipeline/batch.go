@@ -9,7 +9,11 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-const batchEvents = 512
+// A batch ends at so many events, or so many bytes of their text.
+const (
+	batchEvents = 512
+	batchBytes  = 1 << 20
+)
 
 // A batch is an [event.Batch] that is used again once all its readers are done.
 type batch struct {

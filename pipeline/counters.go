@@ -3,11 +3,9 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/internal/spelling"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -28,8 +26,8 @@ type pass struct {
 // holdCounters keeps a Counters event. These are few and wide, and never spill.
 func (o *order) holdCounters(h *held, e *event.Event) error {
 	h.counters = append(h.counters, new(*e))
-	if o.counterBytes += int64(len(e.Extra)) + 256; o.counterBytes > max(o.budget, defaultMemory) {
-		return fmt.Errorf("the hardware counters take more than %s of memory; allow more", human.Bytes(o.counterBytes))
+	if o.counterBytes += int64(len(e.Extra)) + 256; o.limits.over(o.counterBytes, defaultMemory) {
+		return o.limits.tooLarge("the hardware counters take more memory", defaultMemory)
 	}
 	return nil
 }
@@ -51,7 +49,7 @@ func (o *order) planPasses(ctx context.Context) error {
 	if first < 0 {
 		return nil
 	}
-	timeline, names := o.processes[first].process.Pass, &nameIndex{exact: o.kernelNames}
+	timeline, names := o.processes[first].process.Pass, &nameIndex{exact: o.limits.kernelNames}
 	o.processes = slices.DeleteFunc(o.processes, func(h *held) bool {
 		repeat := h.process.Pass > timeline
 		if len(h.counters) > 0 {

@@ -12,7 +12,8 @@ const maxSteps = 64
 // helpers puts the work of a helper thread, such as PyTorch's backward pass,
 // under the top-level range that another thread has open meanwhile.
 type helpers struct {
-	steps, tops []*scope // open profiler steps, and other top-level ranges
+	steps, tops []*scope   // open profiler steps, and other top-level ranges
+	reach       event.Time // none of them ends later
 }
 
 // offer notes the range r, which has just opened on t, if it is top-level.
@@ -28,7 +29,7 @@ func (h *helpers) offer(t *thread, r *scope) {
 		*list = slices.DeleteFunc(*list, func(open *scope) bool { return open.end <= r.Start })
 		*list = slices.Grow(*list, len(*list))
 	}
-	*list = append(*list, r)
+	*list, h.reach = append(*list, r), max(h.reach, r.end)
 	if t.steps == nil {
 		t.steps = map[string]bool{}
 	}
@@ -42,6 +43,9 @@ func (h *helpers) offer(t *thread, r *scope) {
 // itself: then it is a peer and no helper. A request's range takes in nothing by
 // guesswork, and is taken in by nothing.
 func (h *helpers) adopter(t *thread, e *event.Event) *scope {
+	if e.End > h.reach {
+		return nil
+	}
 	r, n := enclosing(h.steps, e)
 	if n == 0 {
 		r, n = enclosing(h.tops, e)

@@ -38,7 +38,7 @@ type order struct {
 	unlinked  int64
 
 	detailed     map[*event.Process]bool // those with events inside their kernels
-	kernelNames  map[string]bool
+	limits       limits
 	counterBytes int64
 	passes       []*pass
 }
@@ -48,7 +48,8 @@ type held struct {
 	process                *event.Process
 	start, end             event.Time // on the source's clock
 	events, calls, kernels int64
-	inside                 int64  // the events inside kernels
+	inside                 int64 // the events inside kernels
+	tracks                 int64
 	digest                 uint64 // a sum, so that order does not matter
 
 	counters []*event.Event
@@ -57,10 +58,10 @@ type held struct {
 	rest     sorter // by time
 }
 
-func newOrder(budget int64, tempDir string, problems *event.Problems) *order {
+func newOrder(cfg *Config, problems *event.Problems) *order {
 	return &order{
-		problems: problems, budget: budget, spill: spill{dir: tempDir}, spilling: new(errgroup.Group),
-		byProcess: map[*event.Process]*held{}, detailed: map[*event.Process]bool{}, kernelNames: map[string]bool{},
+		problems: problems, budget: cmp.Or(cfg.Memory, defaultMemory), spill: spill{dir: cfg.TempDir}, spilling: new(errgroup.Group),
+		byProcess: map[*event.Process]*held{}, detailed: map[*event.Process]bool{}, limits: newLimits(cfg),
 	}
 }
 
@@ -72,19 +73,35 @@ func (o *order) close() {
 // add takes ownership of events.
 func (o *order) add(ctx context.Context, events []event.Event) error {
 	var h *held
+	var track *event.Track
 	for i := range events {
 		e := &events[i]
 		if err := mend(e, o.problems); err != nil {
 			return err
 		}
-		if h == nil || h.process != e.Track.Process {
-			h = o.held(e.Track.Process)
+		if e.Track != track {
+			if track = e.Track; h == nil || h.process != track.Process {
+				h = o.held(track.Process)
+			}
+			if err := o.limits.addTrack(h, track, len(o.processes)); err != nil {
+				return err
+			}
+		}
+		if textBytes(e) > maxEventBytes {
+			if err := o.limits.checkSize(e); err != nil {
+				return err
+			}
 		}
 		if e.Kind == event.Counters {
 			if err := o.holdCounters(h, e); err != nil {
 				return err
 			}
 			continue
+		}
+		if e.Kind == event.Kernel && !o.limits.kernelNames[e.Name] {
+			if err := o.limits.addKernelName(e.Name); err != nil {
+				return err
+			}
 		}
 		o.tally(h, e)
 		if joinable(e) {
@@ -97,7 +114,7 @@ func (o *order) add(ctx context.Context, events []event.Event) error {
 	// A trace that fits is never written. Of one that does not, a part is written while
 	// the next is read, and small parts leave the garbage collector little to mark.
 	switch {
-	case !o.spilled && o.meter.bytes > o.budget:
+	case !o.spilled && o.meter.bytes+o.limits.held > o.budget:
 		return cmp.Or(o.startSpill(ctx), o.spilling.Wait())
 	case o.spilled && o.meter.bytes > o.budget/spillParts:
 		return o.startSpill(ctx)
@@ -116,9 +133,7 @@ func (o *order) tally(h *held, e *event.Event) {
 	case e.Kind == event.Call:
 		h.calls++
 	case e.Kind == event.Kernel:
-		if h.kernels++; !o.kernelNames[e.Name] {
-			o.kernelNames[strings.Clone(e.Name)] = true
-		}
+		h.kernels++
 	case e.Kind.InKernel():
 		if h.inside++; h.inside == 1 {
 			o.detailed[h.process] = true
@@ -243,6 +258,8 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 			return err
 		}
 		b, epoch := newBatch(h.process), h.process.Epoch
+		var open openCount
+		var text int64
 		err = merge(ctx, slices.Concat(h.joined.cursors(true), h.rest.cursors(true)), func(it item) error {
 			if b.Events = append(b.Events, *it.event); !o.spilled {
 				b.homes = append(b.homes, it.event)
@@ -254,10 +271,15 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 			if e.Start, e.End = e.Start+epoch, e.End+epoch; e.Kind == event.Kernel && o.passes != nil {
 				o.addCounters(e)
 			}
-			if done++; len(b.Events) < batchEvents {
+			if open.picks() {
+				if err := open.add(e, &o.limits); err != nil {
+					return err
+				}
+			}
+			if done, text = done+1, text+textBytes(e); len(b.Events) < batchEvents && text < batchBytes {
 				return nil
 			}
-			if cfg.Progress != nil {
+			if text = 0; cfg.Progress != nil {
 				cfg.Progress(done, o.total)
 			}
 			full := b

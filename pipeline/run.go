@@ -9,7 +9,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"time"
@@ -54,6 +53,10 @@ type Config struct {
 	// temporary file. The default is 160 MiB.
 	Memory int64
 
+	// Unlimited turns off the limits that a [LimitError] reports, which otherwise grow
+	// with Memory past its default. A Live source never has them.
+	Unlimited bool
+
 	// TempDir is the folder for that file. The default is [os.TempDir].
 	TempDir string
 
@@ -78,7 +81,7 @@ func Run(ctx context.Context, cfg Config) (*event.Trace, error) {
 		return runLive(ctx, &cfg)
 	}
 	trace := new(event.Trace)
-	order := newOrder(cmp.Or(cfg.Memory, defaultMemory), cfg.TempDir, &trace.Problems)
+	order := newOrder(&cfg, &trace.Problems)
 	defer order.close()
 	if err := collect(ctx, cfg.Sources, order); err != nil {
 		return nil, err

@@ -17,7 +17,8 @@ type stack struct {
 // value and cost no allocation.
 type span struct {
 	scope
-	kept *scope
+	kept  *scope
+	reach event.Time // no span from here down ends later
 
 	// lasting is the copy that its children point to. Before the first child, home may
 	// be memory that is free to hold that.
@@ -48,7 +49,7 @@ func (s *stack) around(e *event.Event) *span {
 	for n := len(s.spans); n > 0 && s.spans[n-1].end <= e.Start; n-- {
 		s.spans = s.spans[:n-1]
 	}
-	for i := len(s.spans) - 1; i >= 0; i-- {
+	for i := len(s.spans) - 1; i >= 0 && s.spans[i].reach >= e.End; i-- {
 		if s.spans[i].contains(e) {
 			return &s.spans[i]
 		}
@@ -62,9 +63,13 @@ func (s *stack) push(e, home *event.Event, outer *scope) *span {
 		s.spans = slices.DeleteFunc(s.spans, func(open span) bool { return open.end <= e.Start })
 		s.sweepAt = 2*len(s.spans) + 32
 	}
+	reach := e.End
+	if n := len(s.spans); n > 0 {
+		reach = max(reach, s.spans[n-1].reach)
+	}
 	s.spans = append(s.spans, span{})
 	top := &s.spans[len(s.spans)-1]
-	top.Event, top.end, top.outer, top.home = *e, e.End, outer, home
+	top.Event, top.end, top.outer, top.home, top.reach = *e, e.End, outer, home, reach
 	return top
 }
 

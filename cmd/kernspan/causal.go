@@ -61,20 +61,26 @@ func printCausal(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	profile := predictCurves
-	if some, all := j.inputs.HoldsExperiments(); all {
-		profile = measureCurves
-	} else if some {
+	some, experiments := j.inputs.HoldsExperiments()
+	if some && !experiments {
 		return usagef("the inputs mix a causal profiler's experiments with traces: name the files of one kind")
 	}
 	page, err := createPage(c, j)
 	if err != nil {
 		return err
 	}
-	if page != nil {
-		defer page.Discard()
+	defer page.Discard()
+	marked, err := createMarked(c, j)
+	if err != nil {
+		return err
 	}
-	r, err := profile(c, j)
+	defer marked.Discard()
+	var r *causal.Result
+	if experiments {
+		r, err = measureCurves(c, j)
+	} else {
+		r, err = predictCurves(c, j, marked)
+	}
 	if err != nil {
 		return err
 	}
@@ -83,13 +89,13 @@ func printCausal(c *cli.Context) error {
 	for _, p := range j.trace.Problems.List() {
 		r.Problems[p.Name] = p.Count
 	}
-	if page != nil { // first, so that a closed stdout does not cost it
+	if page != nil {
 		if err := report.Causal(page, r, inputNames(c), filterFacts(c)...); err != nil {
 			return err
 		}
-		if err := commitPage(page); err != nil {
-			return err
-		}
+	}
+	if err := commitFiles(marked, page); err != nil { // first, so that a closed stdout does not cost them
+		return err
 	}
 	if !c.Bool("json") {
 		_, err = fmt.Print(r.Text(smallCount(c, "top")))
@@ -134,29 +140,33 @@ func measureCurves(c *cli.Context, j *job) (*causal.Result, error) {
 			return nil, usagef("--%s applies to GPU traces; choose among experiments with --selection and --progress-point", flag)
 		}
 	}
+	ctx, stop := j.keepToMemory(c.Context)
+	defer stop()
 	j.trace = new(event.Trace)
 	profile := measured.NewProfile(&j.trace.Problems)
-	if err := j.inputs.EachExperimentFile(c.Context, &j.trace.Problems, profile.Read); err != nil {
-		return nil, err
+	if err := j.inputs.EachExperimentFile(ctx, &j.trace.Problems, profile.Read); err != nil {
+		return nil, j.explainLimit(err)
 	}
 	j.warn()
 	return profile.Result(), nil
 }
 
-func predictCurves(c *cli.Context, j *job) (*causal.Result, error) {
+// createMarked starts the file of -o. It returns nil if none is asked for.
+func createMarked(c *cli.Context, j *job) (*atomicfile.File, error) {
+	path := c.String("output")
+	if path == "" {
+		return nil, nil
+	}
+	if err := (&outputs{paths: []string{path}}).spare(j.inputs.Names()); err != nil {
+		return nil, err
+	}
+	return atomicfile.Create(path)
+}
+
+func predictCurves(c *cli.Context, j *job, marked *atomicfile.File) (*causal.Result, error) {
 	comm, err := anyOf(c.StringSlice("comm"))
 	if err != nil {
 		return nil, err
-	}
-	var marked *atomicfile.File
-	if path := c.String("output"); path != "" {
-		if err := (&outputs{paths: []string{path}}).spare(j.inputs.Names()); err != nil {
-			return nil, err
-		}
-		if marked, err = atomicfile.Create(path); err != nil {
-			return nil, err
-		}
-		defer marked.Discard()
 	}
 	p := &predict.Predictor{
 		Range:   c.String("range"),
@@ -186,8 +196,6 @@ func markCriticalPath(c *cli.Context, j *job, p *predict.Predictor, to *atomicfi
 		Memory:    max(j.memory*5/8, 1),
 		Progress:  bar.written,
 	})
-	if bar.stop(); err != nil {
-		return err
-	}
-	return commitPage(to)
+	bar.stop()
+	return err
 }

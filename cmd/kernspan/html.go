@@ -29,12 +29,17 @@ func createPage(c *cli.Context, j *job) (*atomicfile.File, error) {
 	return atomicfile.Create(path)
 }
 
-func commitPage(page *atomicfile.File) error {
-	if err := page.Commit(); err != nil {
+// commitFiles puts those of the files that are not nil in place, and says so.
+func commitFiles(files ...*atomicfile.File) error {
+	if err := atomicfile.Commit(files...); err != nil {
 		return err
 	}
-	name, size := page.Written()
-	say("wrote %s (%s)", name, human.Bytes(size))
+	for _, f := range files {
+		if f != nil {
+			name, size := f.Written()
+			say("wrote %s (%s)", name, human.Bytes(size))
+		}
+	}
 	return nil
 }
 

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -16,11 +14,6 @@ import (
 	"github.com/kernspan/kernspan/internal/stats"
 	"github.com/kernspan/kernspan/pipeline"
 	"github.com/kernspan/kernspan/pipeline/event"
-)
-
-const (
-	defaultMemory = 256 << 20
-	hugeInput     = 32 << 20 // bytes on disk from which huge pages pay
 )
 
 // jobFlags are the flags of every command that reads traces.
@@ -36,15 +29,16 @@ func jobFlags() []cli.Flag {
 
 // A job is one pass of the command line's inputs through the pipeline.
 type job struct {
-	inputs  *intercept.Files
-	filter  pipeline.Filter
-	memory  int64
-	align   bool
-	waves   intercept.WaveDetail
-	started time.Time
-	verb    string // for what was done to the counts
-	counts  stats.Counts
-	trace   *event.Trace
+	inputs    *intercept.Files
+	filter    pipeline.Filter
+	memory    int64
+	unlimited bool // a recording cannot be made again
+	align     bool
+	waves     intercept.WaveDetail
+	started   time.Time
+	verb      string // for what was done to the counts
+	counts    stats.Counts
+	trace     *event.Trace
 }
 
 func newJob(c *cli.Context) (*job, error) {
@@ -80,22 +74,14 @@ func newJobOf(c *cli.Context, inputs ...string) (*job, error) {
 	return j, nil
 }
 
-// heapLimit leaves room in memory for the program's code and stacks.
-func heapLimit(memory int64) int64 { return max(memory/16*13, 128<<20) }
-
 // run passes the inputs to the exporters, and warns of the problems met.
 func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) (err error) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(heapLimit(j.memory))
-		debug.SetGCPercent(-1) // nearly all is live, so collecting below the limit is wasted
-		if _, size := j.inputs.Progress(); size > hugeInput {
-			preferHugePages(min(j.memory, defaultMemory) * 5 / 8)
-		}
-	}
+	ctx, stop := j.keepToMemory(ctx)
+	defer stop()
 	j.inputs.Waves = intercept.NoWaves
 	shift, err := j.alignClocks(ctx)
 	if err != nil {
-		return err
+		return j.explainLimit(err)
 	}
 	if slices.ContainsFunc(exporters, holdsWaves) {
 		j.inputs.Waves = j.waves
@@ -107,10 +93,11 @@ func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) (err erro
 		Filter:    j.filter,
 		Shift:     shift,
 		Memory:    max(j.memory*5/8, 1), // the rest is for buffers and garbage
+		Unlimited: j.unlimited,
 		Progress:  bar.written,
 	})
 	if bar.stop(); err != nil {
-		return err
+		return j.explainLimit(err)
 	}
 	if len(j.trace.Processes) == 0 {
 		return j.nothingRead(j.trace.Problems.List())
@@ -155,8 +142,10 @@ func describe(p event.ProblemCount) string {
 	return line
 }
 
+func (j *job) names() string { return human.Cut(strings.Join(j.inputs.Names(), ", "), 400) }
+
 func (j *job) nothingRead(problems []event.ProblemCount) error {
-	names := human.Cut(strings.Join(j.inputs.Names(), ", "), 400)
+	names := j.names()
 	if len(problems) > 0 {
 		return fmt.Errorf("%s: no record could be read, so check the formats in kernspan --help: %s", names, describe(problems[0]))
 	}

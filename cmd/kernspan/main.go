@@ -3,13 +3,9 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"slices"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -22,6 +18,7 @@ const (
 	exitUsage       = 2
 	exitCheckFailed = 3
 	exitInterrupted = 130
+	exitPipeClosed  = 141 // as if SIGPIPE had ended us
 )
 
 // A usageError is a mistake in the command line.
@@ -35,9 +32,7 @@ type exitCode int
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
-	ends := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored) // as under nohup
-	ctx, stop := signal.NotifyContext(context.Background(), append(ends, syscall.SIGTERM)...)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	ctx := watchSignals()
 	app := newApp()
 	err := app.RunContext(ctx, flagsFirst(app, os.Args))
 	if code, ok := errors.AsType[exitCode](err); ok {
@@ -51,6 +46,8 @@ func main() {
 	case ctx.Err() != nil:
 		say("interrupted")
 		os.Exit(exitInterrupted)
+	case stdoutClosed(err):
+		os.Exit(exitPipeClosed)
 	default:
 		say("%v", err)
 		os.Exit(exitFailed)

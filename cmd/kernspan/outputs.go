@@ -40,6 +40,7 @@ type outputs struct {
 
 	exporters []pipeline.Exporter // one for each file, and then the endpoint's
 	files     []outputFile
+	whole     []*atomicfile.File // those of files that appear together or not at all
 	sending   *sending
 }
 
@@ -96,7 +97,7 @@ func (o *outputs) open(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
-		switch o.files = append(o.files, f); extension(path) {
+		switch o.files, o.whole = append(o.files, f), append(o.whole, f); extension(path) {
 		case spansExt:
 			o.exporters = append(o.exporters, otlp.NewExporter(otlp.NewFile(f), o.spans))
 		case parquetExt:
@@ -136,6 +137,9 @@ func (o *outputs) discard() {
 // commit puts the files in place and then waits for the endpoint, so that its
 // failure costs them nothing. It returns what became of each output.
 func (o *outputs) commit(c *cli.Context) (outcomes []string, err error) {
+	if err := atomicfile.Commit(o.whole...); err != nil {
+		return nil, err
+	}
 	var spans *otlp.Exporter
 	for i, f := range o.files {
 		if err := f.Commit(); err != nil {

@@ -69,7 +69,8 @@ func record(c *cli.Context) error {
 	if err := checkRecordFlags(c, out); err != nil {
 		return err
 	}
-	c.Context = context.WithoutCancel(c.Context) // signals are for the command
+	recordsChild.Store(true)
+	c.Context = context.WithoutCancel(c.Context)
 	defer out.discard()
 	if backend := c.String("backend"); backend == "rocm" || backend == "auto" && intercept.PrefersRocprof() {
 		return recordROCm(c, out)
@@ -172,7 +173,7 @@ func recordROCm(c *cli.Context, out *outputs) error {
 			return usagef("--%s works with CUDA only: rocprofv3 writes its trace when the program exits", flag)
 		}
 	}
-	j := &job{verb: "recorded", started: time.Now(), memory: defaultMemory}
+	j := &job{verb: "recorded", started: time.Now(), memory: defaultMemory, unlimited: true}
 	if err := out.open(c); err != nil {
 		return err
 	}

@@ -77,9 +77,7 @@ func printStats(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if page != nil {
-		defer page.Discard()
-	}
+	defer page.Discard()
 	s, err := summarise(c, j)
 	if err != nil {
 		return err
@@ -88,7 +86,7 @@ func printStats(c *cli.Context) error {
 		if err := report.Stats(page, s, inputNames(c), filterFacts(c)...); err != nil {
 			return err
 		}
-		if err := commitPage(page); err != nil {
+		if err := commitFiles(page); err != nil {
 			return err
 		}
 	}

@@ -19,10 +19,15 @@ type row struct {
 	nests   bool // a slice may lie inside another; kernels only ever overlap
 	lanes   []*lane
 	newLane func(n int) (uuid uint64)
+
+	// These spare a search of the lanes where none can take a slice.
+	busy  int        // lanes with an open slice
+	reach event.Time // no slice ends later
 }
 
 // A lane is one of Perfetto's tracks.
 type lane struct {
+	row    *row
 	uuid   uint64
 	open   []event.Time // the ends of its open slices, outermost first
 	latest event.Time   // the last start or end written; a late slice cannot go before it
@@ -31,13 +36,17 @@ type lane struct {
 
 // lane returns the first lane that can take a slice from start to end.
 func (r *row) lane(start, end event.Time) *lane {
-	for _, l := range r.lanes {
+	candidates := r.lanes
+	if r.busy == len(r.lanes) && (!r.nests || end > r.reach) {
+		candidates = nil
+	}
+	for _, l := range candidates {
 		depth := len(l.open)
 		if l.latest <= start && (depth == 0 || r.nests && depth < maxDepth && end <= l.open[depth-1]) {
 			return l
 		}
 	}
-	l := &lane{uuid: r.newLane(len(r.lanes))}
+	l := &lane{row: r, uuid: r.newLane(len(r.lanes))}
 	r.lanes = append(r.lanes, l)
 	return l
 }
@@ -58,7 +67,9 @@ func (t *timeline) begin(r *row, start, end event.Time, category, name string) {
 		t.sequence.begin(pftrace.TypeInstant, l.uuid, category, name)
 		return
 	}
-	l.open = append(l.open, end)
+	if l.open, r.reach = append(l.open, end), max(r.reach, end); len(l.open) == 1 {
+		r.busy++
+	}
 	t.ends.Push(end, l)
 	t.sequence.begin(pftrace.TypeBegin, l.uuid, category, name)
 }
@@ -67,7 +78,10 @@ func (t *timeline) begin(r *row, start, end event.Time, category, name string) {
 func (t *timeline) advance(now event.Time) {
 	for t.ends.Due(now) {
 		end, l := t.ends.Pop()
-		if l.open, l.latest = l.open[:len(l.open)-1], end; l.ended > len(l.open) {
+		if l.open, l.latest = l.open[:len(l.open)-1], end; len(l.open) == 0 {
+			l.row.busy--
+		}
+		if l.ended > len(l.open) {
 			l.ended--
 			continue
 		}

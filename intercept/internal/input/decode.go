@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync/atomic"
 	"unicode/utf8"
 
@@ -30,6 +29,18 @@ var ErrDamaged = errors.New("data is cut short or damaged")
 // maxZstdWindow is what zstd's own tool accepts without a flag.
 const maxZstdWindow = 128 << 20
 
+// Packed data may unpack to freeBytes, and MaxRatio times its size beyond that.
+// Traces shrink 10 to 100 times; gzip can reach 1,032, and zstd 32,000.
+const (
+	freeBytes = 128 << 20
+	MaxRatio  = 400
+)
+
+var errBomb = fmt.Errorf("the data unpacks to more than the limit of %d times its size; if the file is sound, unpack it first", MaxRatio)
+
+// TooDense reports whether packed bytes have unpacked to more than any trace's do.
+func TooDense(packed, unpacked int64) bool { return (unpacked-freeBytes)/MaxRatio > packed }
+
 // decode returns raw's content. It closes raw when the content is closed, or if
 // it fails.
 func (f *File) decode(ctx context.Context, raw counter) (io.ReadCloser, error) {
@@ -47,13 +58,13 @@ func (f *File) decode(ctx context.Context, raw counter) (io.ReadCloser, error) {
 		if err != nil {
 			return nil, errors.Join(damaged("gzip", err), r.Close())
 		}
-		f.compressed, content = true, readAhead(ctx, readCloser{unpacker{z, "gzip", from}, r.Close})
+		f.compressed, content = true, readAhead(ctx, readCloser{&unpacker{Reader: z, format: "gzip", from: from}, r.Close})
 	case bytes.HasPrefix(magic, zstdMagic):
 		z, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, errors.Join(damaged("zstd", err), r.Close())
 		}
-		f.compressed, content = true, readAhead(ctx, readCloser{unpacker{lastBlock{z}, "zstd", from}, r.Close})
+		f.compressed, content = true, readAhead(ctx, readCloser{&unpacker{Reader: lastBlock{z}, format: "zstd", from: from}, r.Close})
 	}
 	text := bufio.NewReader(content)
 	if first, _ := text.Peek(1); len(first) == 0 || first[0] < utf8.RuneSelf {
@@ -65,7 +76,7 @@ func (f *File) decode(ctx context.Context, raw counter) (io.ReadCloser, error) {
 // A counter reads a file, noting the progress, until ctx is done.
 type counter struct {
 	ctx  context.Context
-	file *os.File
+	file io.ReadCloser
 	done *atomic.Int64
 }
 
@@ -81,26 +92,34 @@ func (c counter) Read(p []byte) (int, error) {
 // A source remembers a failed read, which is no fault of the data.
 type source struct {
 	io.Reader
-	err error
+	bytes int64
+	err   error
 }
 
 func (s *source) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if s.bytes += int64(n); err != nil && !errors.Is(err, io.EOF) {
 		s.err = err
 	}
 	return n, err
 }
 
-// An unpacker names the compression in a decompressor's errors.
+// An unpacker names the compression in a decompressor's errors, and stops a bomb.
 type unpacker struct {
 	io.Reader
 	format string
 	from   *source
+	bytes  int64
 }
 
-func (u unpacker) Read(p []byte) (int, error) {
+func (u *unpacker) Read(p []byte) (int, error) {
 	n, err := u.Reader.Read(p)
+	if u.bytes += int64(n); TooDense(u.from.bytes, u.bytes) {
+		return n, errBomb
+	}
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) && u.bytes == 0 { // later on it may be damage
+		return n, fmt.Errorf("the zstd window is larger than the limit of %d MiB; unpack the file with `zstd -d --long=31`", maxZstdWindow>>20)
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = cmp.Or(u.from.err, damaged(u.format, err))
 	}

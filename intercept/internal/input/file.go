@@ -6,6 +6,7 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,10 @@ type File struct {
 	path       string
 	compressed bool
 	bareCR     bool
-	pipe       io.ReadCloser // what follows Head in an input that cannot be reopened
+	mayGrow    bool
+	looked     fs.FileInfo
+	stat       func() (fs.FileInfo, error) // nil if there is no file that could change
+	pipe       io.ReadCloser               // what follows Head in an input that cannot be reopened
 	done       atomic.Int64
 }
 
@@ -50,16 +54,23 @@ func Look(ctx context.Context, name string) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(bare(err), raw.Close())
 	}
-	if info.Mode().IsRegular() {
-		f.Size, f.Modified = info.Size(), info.ModTime()
-	} else {
+	from := io.ReadCloser(raw)
+	switch {
+	case !info.Mode().IsRegular():
 		f.path = ""
+	case name == Stdin:
+		f.stat, from = raw.Stat, io.NopCloser(raw)
+	default:
+		f.stat = func() (fs.FileInfo, error) { return os.Stat(name) }
+	}
+	if f.stat != nil {
+		f.looked, f.Size, f.Modified = info, info.Size(), info.ModTime()
 	}
 	done := &f.done
 	if f.path != "" {
 		done = new(atomic.Int64) // the file will be read again
 	}
-	content, err := f.decode(ctx, counter{ctx, raw, done})
+	content, err := f.decode(ctx, counter{ctx, from, done})
 	if err != nil {
 		return nil, err
 	}
@@ -85,23 +96,34 @@ func Look(ctx context.Context, name string) (*File, error) {
 // IsPipe reports whether the file can be opened only once.
 func (f *File) IsPipe() bool { return f.path == "" }
 
-// Open returns the content from its start.
+// Open returns the content from its start. Reading it fails, at the latest at its
+// end, if the file has changed since it was looked at. See also [Guard].
 func (f *File) Open(ctx context.Context) (io.ReadCloser, error) {
 	if f.path == "" {
-		return f.pipe, nil
+		return f.guard(ctx, f.pipe), nil
+	}
+	if err := f.verify(ctx); err != nil {
+		return nil, err
 	}
 	raw, err := os.Open(f.path)
 	if err != nil {
-		return nil, bare(err)
+		return nil, raise(ctx, f.Name, bare(err))
+	}
+	from := io.ReadCloser(raw)
+	if f.mayGrow {
+		from = readCloser{io.LimitReader(raw, f.Size), raw.Close}
 	}
 	f.done.Store(0)
-	content, err := f.decode(ctx, counter{ctx, raw, &f.done})
-	return f.lines(content), err
+	content, err := f.decode(ctx, counter{ctx, from, &f.done})
+	if err != nil {
+		return nil, cmp.Or(f.verify(ctx), err)
+	}
+	return f.guard(ctx, f.lines(content)), nil
 }
 
 // lines returns content with line feeds, if it has carriage returns in their place.
 func (f *File) lines(content io.ReadCloser) io.ReadCloser {
-	if !f.bareCR || content == nil {
+	if !f.bareCR {
 		return content
 	}
 	return lineFeeds{content}
@@ -116,10 +138,11 @@ func (r lineFeeds) Read(p []byte) (int, error) {
 }
 
 // Plain returns the path of a plain file with the content, for a reader that
-// must seek. That is a temporary copy if need be, which remove deletes.
+// must seek. That is a temporary copy if need be, which remove deletes. It
+// tells ctx's guard if the file has changed by then.
 func (f *File) Plain(ctx context.Context) (path string, remove func(), err error) {
 	if f.path != "" && !f.compressed {
-		return f.path, func() {}, nil
+		return f.path, func() { _ = f.verify(ctx) }, f.verify(ctx)
 	}
 	content, err := f.Open(ctx)
 	if err != nil {
@@ -128,15 +151,22 @@ func (f *File) Plain(ctx context.Context) (path string, remove func(), err error
 	defer content.Close()
 	tmp, err := os.CreateTemp("", "kernspan-input-*")
 	if err != nil {
-		return "", nil, fmt.Errorf("unpack to a temporary file: %w", err)
+		return "", nil, unpackError(err)
 	}
 	remove = func() { _ = os.Remove(tmp.Name()) }
 	_, err = io.Copy(tmp, content)
 	if err = errors.Join(err, tmp.Close()); err != nil {
 		remove()
-		return "", nil, fmt.Errorf("unpack to a temporary file: %w", err)
+		return "", nil, unpackError(err)
 	}
 	return tmp.Name(), remove, nil
+}
+
+func unpackError(err error) error {
+	if _, ofTemporary := errors.AsType[*fs.PathError](err); !ofTemporary { // those of the input are bare
+		return err
+	}
+	return fmt.Errorf("unpack to a temporary file: %w; free some space or set TMPDIR", err)
 }
 
 // Done returns how many of the file's Size bytes have been read.

@@ -35,6 +35,7 @@ type DB struct {
 	ctx    context.Context
 	conn   *sqlite3.Conn
 	remove func()
+	logged func()             // checks that the write-ahead log is as it was
 	tables map[string]*schema // by lower-case name
 	copies map[string]string  // the temporary tables of DB.keyed, by table and key
 	saved  int                // how many temporary tables there are
@@ -53,11 +54,27 @@ func Open(ctx context.Context, f *input.File) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{ctx: ctx, remove: remove, tables: map[string]*schema{}, copies: map[string]string{}}
-	if err := db.open(path); err != nil {
+	// We take no part in the locks of a write-ahead log, so its writer is free to start it afresh.
+	target, _ := filepath.EvalSymlinks(path) // if that fails, so does open
+	db := &DB{ctx: ctx, remove: remove, logged: input.Pin(ctx, target+"-wal"), tables: map[string]*schema{}, copies: map[string]string{}}
+	if err := Contain(func() error { return db.open(path) }); err != nil {
 		return nil, errors.Join(db.explain(err), db.Close())
 	}
 	return db, nil
+}
+
+// Contain calls use, and returns an error where the engine would panic for want of
+// memory. After that, the database can only be closed.
+func Contain(use func() error) (err error) {
+	defer func() {
+		r := recover()
+		if failure, ok := r.(error); ok && failure.Error() == sqlite3.NOMEM.Error() {
+			err = errors.New("the database's schema or one of its rows takes more memory than the limit of 256 MiB")
+		} else if r != nil {
+			panic(r)
+		}
+	}()
+	return use()
 }
 
 func (db *DB) open(path string) (err error) {
@@ -109,8 +126,10 @@ func (db *DB) readSchema() error {
 	return stmt.Close()
 }
 
-// Close ends all queries and removes the temporary copy, if there is one.
+// Close ends all queries and removes the temporary copy, if there is one. It tells
+// the [input.Guard] if the database has changed since it was looked at.
 func (db *DB) Close() error {
+	defer db.logged()
 	defer db.remove()
 	if db.conn == nil {
 		return nil
@@ -201,6 +220,10 @@ func (db *DB) explain(err error) error {
 		return context.Cause(db.ctx)
 	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
 		return fmt.Errorf("the database is cut short or damaged; copy or export it again (%w)", err)
+	case errors.Is(err, sqlite3.TOOBIG):
+		return fmt.Errorf("a value is larger than the limit of %d MiB (%w)", maxValueBytes>>20, err)
+	case errors.Is(err, sqlite3.FULL), errors.Is(err, sqlite3.IOERR_WRITE), errors.Is(err, sqlite3.IOERR_GETTEMPPATH): // nothing else is written
+		return fmt.Errorf("a temporary file cannot be written; free some space or set TMPDIR (%w)", err)
 	case errors.Is(err, sqlite3.BUSY), errors.Is(err, sqlite3.LOCKED):
 		return fmt.Errorf("another program is writing the database; wait for it to finish (%w)", err)
 	case errors.Is(err, sqlite3.READONLY_ROLLBACK):

@@ -69,7 +69,7 @@ func (d *decoder) event(s *sequence, message []byte, at event.Time) error {
 		e.End = at
 	}
 	if e.Kind != 0 {
-		d.w.Add(&e)
+		return d.w.Emit(&e)
 	}
 	return nil
 }

@@ -1,17 +1,23 @@
 package stored
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/internal/pftrace"
 	"github.com/kernspan/kernspan/internal/wire"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/protos"
 )
+
+// maxSequences bounds those with no event too, which the pipeline never sees.
+const maxSequences = 250_000
 
 // A decoder turns packets back into events.
 type decoder struct {
@@ -37,9 +43,12 @@ func newDecoder(w *emit.Writer) *decoder {
 	return &decoder{w: w, sequences: map[uint64]*sequence{}, lanes: map[uint64]*lane{}}
 }
 
-func (d *decoder) block(packets []byte) error {
+func (d *decoder) block(ctx context.Context, packets []byte) error {
 	trace := wire.Read(packets)
-	for trace.Next() {
+	for n := 1; trace.Next(); n++ {
+		if n%4096 == 0 && ctx.Err() != nil { // a block may hold millions
+			return context.Cause(ctx)
+		}
 		if err := d.packet(trace.Bytes); err != nil {
 			return err
 		}
@@ -75,8 +84,14 @@ func (d *decoder) packet(message []byte) error {
 			rare = true
 		}
 	}
+	if id == 0 {
+		return errBroken
+	}
 	s := d.sequences[id]
 	if s == nil {
+		if len(d.sequences) == maxSequences {
+			return refusal(fmt.Sprintf("the file has more processes than the limit of %s", human.Number(maxSequences)))
+		}
 		s = &sequence{process: &event.Process{Stored: true}}
 		s.clear()
 		d.sequences[id] = s

@@ -5,6 +5,7 @@ package stored
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -22,9 +23,17 @@ import (
 
 // maxPacketBytes bounds a packet, packed or not. Ours hold half a megabyte and then
 // one more event.
-const maxPacketBytes = 64 << 20
+const (
+	maxPacketBytes   = 64 << 20
+	usualPacketBytes = 4 << 20
+)
 
 var errBroken = errors.New("this is not what kernspan writes")
+
+// A refusal is no damage: what came before it is not kept.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
 
 // Is reports whether head starts with the packet that gives our format's version.
 func Is(head []byte) bool { return version(head) != 0 }
@@ -44,6 +53,7 @@ func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
 	if v := version(f.Head); v > pftrace.Version {
 		return fmt.Errorf("a newer kernspan wrote this, in format %d, and this one reads up to %d; upgrade it", v, pftrace.Version)
 	}
+	f.AllowGrowth() // record may be at work on it
 	content, err := f.Open(ctx)
 	if err != nil {
 		return err
@@ -56,7 +66,10 @@ func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
 			break
 		}
 		if err == nil {
-			err = d.block(block)
+			err = d.block(ctx, block)
+		}
+		if _, refused := errors.AsType[refusal](err); refused || ctx.Err() != nil {
+			return cmp.Or(context.Cause(ctx), fmt.Errorf("byte %d: %w", offset, err))
 		}
 		if err != nil {
 			w.Problem(emit.Damaged, 1, fmt.Sprintf("%s, byte %d", f.Name, offset))
@@ -74,6 +87,7 @@ func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
 type blocks struct {
 	r        *bufio.Reader
 	offset   int64
+	total    int64 // unpacked
 	packet   []byte
 	unpacked bytes.Buffer
 	zlib     io.ReadCloser
@@ -104,10 +118,19 @@ func (b *blocks) next() ([]byte, error) {
 		err = b.zlib.(zlib.Resetter).Reset(bytes.NewReader(packet.Bytes), nil)
 	}
 	if b.unpacked.Reset(); err == nil {
-		_, err = b.unpacked.ReadFrom(io.LimitReader(b.zlib, maxPacketBytes))
+		_, err = b.unpacked.ReadFrom(io.LimitReader(b.zlib, usualPacketBytes))
 	}
-	if err != nil {
+	if err == nil && b.unpacked.Len() == usualPacketBytes {
+		b.unpacked.Grow(maxPacketBytes) // at once, as doubling would take four times the limit
+		_, err = b.unpacked.ReadFrom(io.LimitReader(b.zlib, maxPacketBytes-usualPacketBytes))
+	}
+	switch b.total += int64(b.unpacked.Len()); {
+	case err != nil:
 		return nil, errBroken
+	case b.unpacked.Len() == maxPacketBytes:
+		return nil, refusal(fmt.Sprintf("a block unpacks to the limit of %d MiB or more", maxPacketBytes>>20))
+	case input.TooDense(b.offset, b.total):
+		return nil, refusal(fmt.Sprintf("the blocks unpack to more than the limit of %d times their size", input.MaxRatio))
 	}
 	return b.unpacked.Bytes(), nil
 }
