@@ -1,5 +1,5 @@
-// Package amd holds the words that AMD's tools other than rocprofv3's tables
-// share, so that a kernel, a copy or a counter has one name whoever recorded it.
+// Package amd holds the words that AMD's tools share, so that a kernel, a copy or a
+// counter has one name whoever recorded it.
 package amd
 
 import (
@@ -23,7 +23,9 @@ const (
 // Kernels turns symbols into the names to show. The zero value is ready.
 type Kernels struct{ demangled map[string]string }
 
-// Name returns a symbol demangled, and without the suffix of a kernel descriptor.
+// Name returns a symbol demangled, and without the suffix of a kernel descriptor. ROCm
+// leaves a name mangled on request, and when its own demangler does not know a type such
+// as bfloat16.
 func (k *Kernels) Name(w *emit.Writer, symbol []byte) string {
 	const (
 		maxSymbolBytes = 16 << 10
@@ -42,6 +44,7 @@ func (k *Kernels) Name(w *emit.Writer, symbol []byte) string {
 			k.demangled = map[string]string{}
 		}
 		name = demangle.Filter(string(symbol), demangle.LLVMStyle, demangle.MaxLength(maxNameBits))
+		name = strings.ToValidUTF8(name, "\uFFFD") // the limit may cut a character
 		k.demangled[string(symbol)] = name
 	}
 	return name

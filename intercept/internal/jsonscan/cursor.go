@@ -16,6 +16,7 @@ import (
 	"math/bits"
 	"slices"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // maxDepth is the deepest nesting that a skipped value may have. Real traces
@@ -44,6 +45,9 @@ type Cursor struct {
 	err   error
 	errAt int
 }
+
+// View returns b as a string without copying it, for a callee that does not keep it.
+func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // NewCursor returns a Cursor at the start of b.
 func NewCursor(b []byte) *Cursor { return &Cursor{buf: b} }

@@ -2,6 +2,7 @@ package jsonscan
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"strings"
 )
@@ -14,12 +15,13 @@ const (
 	// in lessonCost is learnt, once the first lessons are used up.
 	lessonCost, firstLessons = 16, 4096
 
-	// gap stands for a number in the text of a shape.
-	gap = "\x00"
+	// These stand for a number, and for the inside of a string, in the text of a shape.
+	numberGap, textGap = "\x00", "\x01"
+	anyGap             = numberGap + textGap
 )
 
 // Shapes knows records by their text. A program does the same in every step, so its
-// records differ from earlier ones only in a few numbers, and comparing the rest is
+// records differ from earlier ones only in a few values, and comparing the rest is
 // several times quicker than parsing it. A T is what a reader made of that rest.
 //
 // The zero value knows none.
@@ -34,13 +36,20 @@ type node[T any] struct {
 	text         string
 	words, masks [2]uint64 // the start of text
 	number       *node[T]  // what follows a number that follows text
+	inside       *node[T]  // or what follows the inside of a string
 	firsts       string    // the first byte of each of next
 	next         []*node[T]
 	value        *T // if a record ends here
 }
 
-// A Gap is where a record has a number that varies, as offsets in the file.
-type Gap struct{ Start, End int64 }
+// A Gap is where a record has a value that varies, as offsets in the file.
+type Gap struct {
+	Start, End int64
+	Text       bool // it is between a string's quotes, and otherwise a number
+}
+
+// IsText reports whether text may fill a Gap in a string: it is ASCII, and needs no escape.
+func IsText(text []byte) bool { return special(text) == len(text) }
 
 // IsNumber reports whether text may fill a Gap: it is digits, perhaps with a point.
 func IsNumber(text []byte) bool { return len(text) > 0 && numberLength(text) == len(text) }
@@ -54,27 +63,31 @@ func numberLength(b []byte) int {
 }
 
 // Match passes over the record at c if it has a known shape, and returns that with
-// the text in each gap appended to numbers. Otherwise it returns nil.
-func (s *Shapes[T]) Match(c *Cursor, numbers [][]byte) (*T, [][]byte) {
+// the text in each gap appended to values. Otherwise it returns nil.
+func (s *Shapes[T]) Match(c *Cursor, values [][]byte) (*T, [][]byte) {
 	s.debt = max(s.debt-1, 0)
 	c.Peek()
 	rest := c.buf[c.pos:]
 	for n := &s.root; n != nil && n.starts(rest); {
 		if rest = rest[len(n.text):]; n.value != nil {
 			c.pos, c.first = len(c.buf)-len(rest), false
-			return n.value, numbers
+			return n.value, values
 		}
 		if len(rest) == 0 {
 			break
 		}
-		if n.number != nil && rest[0]-'0' <= 9 {
+		switch {
+		case n.number != nil && rest[0]-'0' <= 9:
 			length := numberLength(rest)
-			numbers, rest, n = append(numbers, rest[:length]), rest[length:], n.number
-		} else {
+			values, rest, n = append(values, rest[:length]), rest[length:], n.number
+		case n.inside != nil:
+			length := special(rest)
+			values, rest, n = append(values, rest[:length]), rest[length:], n.inside
+		default:
 			n = n.child(rest[0])
 		}
 	}
-	return nil, numbers
+	return nil, values
 }
 
 // starts reports whether b starts with n's text. Most are a few words long, for which
@@ -108,16 +121,19 @@ func (n *node[T]) child(first byte) *node[T] {
 func (s *Shapes[T]) Teachable() bool { return s.debt < firstLessons*lessonCost }
 
 // Learn notes the object that c has just read, from the offset start. Its gaps are
-// in order, and whether a number is one must depend only on the text before it.
+// in order, and whether a value is one must depend only on the text before it.
 func (s *Shapes[T]) Learn(c *Cursor, start int64, gaps []Gap, value *T) {
-	if bytes.Contains(c.buf[start-c.base:c.pos], []byte(gap)) {
+	if bytes.ContainsAny(c.buf[start-c.base:c.pos], anyGap) {
 		return
 	}
 	var shape strings.Builder
 	for _, g := range gaps {
 		shape.Write(c.buf[start-c.base : g.Start-c.base])
-		shape.WriteString(gap)
-		start = g.End
+		if start = g.End; g.Text {
+			shape.WriteString(textGap)
+		} else {
+			shape.WriteString(numberGap)
+		}
 	}
 	shape.Write(c.buf[start-c.base : c.pos])
 	const overheadBytes = 600 // the nodes and the value, which repeats some of the text
@@ -143,19 +159,28 @@ func (n *node[T]) insert(shape string, value *T) {
 			n.value = value
 			return
 		}
-		after, isNumber := strings.CutPrefix(shape, gap)
-		literal, _, _ := strings.Cut(after, gap)
-		switch {
-		case isNumber && n.number == nil:
-			n.number = new(node[T]).setText(literal)
-		case !isNumber && n.child(shape[0]) == nil:
-			n.firsts, n.next = n.firsts+shape[:1], append(n.next, new(node[T]).setText(literal))
-		}
-		if isNumber {
+		switch shape[:1] {
+		case numberGap:
+			shape = shape[1:]
+			n.number = cmp.Or(n.number, literal[T](shape))
 			n = n.number
-		} else {
+		case textGap:
+			shape = shape[1:]
+			n.inside = cmp.Or(n.inside, literal[T](shape))
+			n = n.inside
+		default:
+			if n.child(shape[0]) == nil {
+				n.firsts, n.next = n.firsts+shape[:1], append(n.next, literal[T](shape))
+			}
 			n = n.child(shape[0])
 		}
-		shape = after
 	}
+}
+
+// literal returns a node for shape as far as its first gap.
+func literal[T any](shape string) *node[T] {
+	if i := strings.IndexAny(shape, anyGap); i >= 0 {
+		shape = shape[:i]
+	}
+	return new(node[T]).setText(shape)
 }

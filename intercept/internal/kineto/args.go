@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"strconv"
-	"unsafe"
 
 	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -36,9 +35,9 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 			p.varying(c, r, use{extra, "External id"})
 		case "Sequence number", "Total Reserved", "src", "dst", "ptr", "Comms Id", "Seq",
 			"memory bandwidth (GB/s)", "wait_on_cuda_event_record_corr_id":
-			p.varying(c, r, use{extra, view(key)})
+			p.varying(c, r, use{extra, jsonscan.View(key)})
 		case "Record function id", "queued": // 0 unless their feature is on, and then never the same
-			p.varying(c, r, use{extraUnlessZero, view(key)})
+			p.varying(c, r, use{extraUnlessZero, jsonscan.View(key)})
 		case "Input dims":
 			p.value(c, &p.w.Args, event.ArgShapes)
 		case "Addr":
@@ -61,19 +60,19 @@ func (p *parser) readArgs(c *jsonscan.Cursor, r *record) {
 			if onGPU {
 				r.device = c.Scalar()
 			} else {
-				p.value(c, &p.w.Args, view(key))
+				p.value(c, &p.w.Args, jsonscan.View(key))
 			}
 		case "stream":
 			if onGPU {
 				r.stream = c.Scalar()
 			} else {
-				p.value(c, &p.w.Args, view(key))
+				p.value(c, &p.w.Args, jsonscan.View(key))
 			}
 		case "name":
 			r.label = c.Scalar()
-			p.w.Args.Text("name", view(r.label))
+			p.w.Args.Text("name", jsonscan.View(r.label))
 		default:
-			p.value(c, &p.w.Args, view(key))
+			p.value(c, &p.w.Args, jsonscan.View(key))
 		}
 	}
 }
@@ -89,33 +88,30 @@ func (p *parser) readCounters(c *jsonscan.Cursor, r *record) {
 			r.stream = text
 		case "External id", "external id", "correlation", "context", "Ev Idx":
 		default:
-			if f, err := strconv.ParseFloat(view(text), 64); err != nil || math.IsInf(f, 0) || math.IsNaN(f) {
-				p.w.Extra.Text(view(key), view(text))
+			if f, err := strconv.ParseFloat(jsonscan.View(text), 64); err != nil || math.IsInf(f, 0) || math.IsNaN(f) {
+				p.w.Extra.Text(jsonscan.View(key), jsonscan.View(text))
 			} else if math.Abs(f) >= math.MaxInt64 {
-				p.w.Extra.Float(event.CounterPrefix+view(key), f)
+				p.w.Extra.Float(event.CounterPrefix+jsonscan.View(key), f)
 			} else {
-				addNumber(&p.w.Extra, event.CounterPrefix+view(key), text)
+				addNumber(&p.w.Extra, event.CounterPrefix+jsonscan.View(key), text)
 			}
 		}
 	}
 }
-
-// view returns b as a string without copying it, for a callee that keeps none of it.
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // value adds the next value to args. A list stays one piece of text, which is
 // how people read a shape, and which repeats.
 func (p *parser) value(c *jsonscan.Cursor, args *event.ArgsBuilder, key string) {
 	switch c.Peek() {
 	case '"':
-		args.Text(key, view(c.String()))
+		args.Text(key, jsonscan.View(c.String()))
 	case '[', '{':
 		text := c.Raw()
 		if !spacedAsUsual(text) {
 			p.scratch = respace(p.scratch[:0], text)
 			text = p.scratch
 		}
-		args.Text(key, view(text))
+		args.Text(key, jsonscan.View(text))
 	default:
 		addNumber(args, key, c.Raw())
 	}
@@ -129,12 +125,12 @@ func addNumber(args *event.ArgsBuilder, key string, text []byte) {
 		return
 	}
 	if bytes.ContainsAny(text, ".eE") {
-		if f, err := strconv.ParseFloat(view(text), 64); err == nil && !math.IsInf(f, 0) {
+		if f, err := strconv.ParseFloat(jsonscan.View(text), 64); err == nil && !math.IsInf(f, 0) {
 			args.Float(key, f)
 			return
 		}
 	}
-	args.Text(key, view(text))
+	args.Text(key, jsonscan.View(text))
 }
 
 // spacedAsUsual reports whether a list looks as Kineto wrote it, rather than

@@ -12,14 +12,18 @@ func (r *reader) readCalls() error {
 	s := r.scan(callTable)
 	thread, correlation := s.Column("globalTid"), s.Column("correlationId")
 	name, result := s.Column("nameId"), s.Column("returnValue")
-	s.Where("%v IS NOT %d", s.Column("eventClass"), backtraceClass)
-	return r.each(s, func(e *event.Event) {
+	class, e := s.Column("eventClass"), new(event.Event)
+	return s.Each(func() error {
+		if class.Int() == backtraceClass || !r.begin(s, e, s.end) {
+			return nil
+		}
 		e.Kind, e.Name = event.Call, nvidia.Function(r.name(s, name))
 		e.Track, e.Correlation = r.thread(globalID(thread.Int())), event.Correlation(correlation.Int())
 		if status := result.Int(); nvidia.Failed(e.Name, status) {
 			e.Flags = event.Failed
 			r.w.Args.Int(event.ArgStatus, status)
 		}
+		return r.emit(e)
 	})
 }
 

@@ -111,9 +111,9 @@ func (r *reader) addAddress(c sqlite.Column) {
 func (r *reader) dropUntimed(s *scan) error {
 	q := r.db.Select("TARGET_INFO_SESSION_START_TIME")
 	epoch := q.Compute("min(%v)", q.Column("utcEpochNs"))
-	s.start = s.Compute("nullif(%v, 0)", s.start)
+	s.untimed = []event.Time{0}
 	return q.Each(func() error {
-		s.start = s.Compute("nullif(%v, %d)", s.start, -epoch.Int())
+		s.untimed = []event.Time{0, event.Time(-epoch.Int())}
 		return nil
 	})
 }

@@ -81,7 +81,7 @@ func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) err
 		leftOut:   map[string]int64{},
 	}
 	for _, step := range []func() error{
-		r.countRows,
+		r.expectRows,
 		r.readCalls, r.readKernels, r.readCopies, r.readMemsets, r.readGraphs, r.readSyncs,
 		r.readAllocations, r.readGPUFaults, r.readCPUFaults,
 		r.readNVTX,     // an open range ends after all of the above
@@ -97,13 +97,11 @@ func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) err
 	return r.strings.close()
 }
 
-func (r *reader) countRows() error {
+func (r *reader) expectRows() error {
 	for _, table := range eventTables {
-		n, err := r.db.Count(table)
-		if err != nil {
+		if _, err := r.progress.Expect(r.db, table); err != nil {
 			return err
 		}
-		r.progress.Total += n
 	}
 	return nil
 }
@@ -113,11 +111,12 @@ type scan struct {
 	*sqlite.Query
 	place      string // for problems
 	start, end sqlite.Column
+	untimed    []event.Time // the starts that stand for none
 }
 
 func (r *reader) scan(table string) *scan {
 	q := r.db.Select(table)
-	return &scan{q, "table " + table, q.Column("start"), q.Column("end")}
+	return &scan{Query: q, place: "table " + table, start: q.Column("start"), end: q.Column("end")}
 }
 
 // each emits an event for every row of s. It sets the times, and fill the rest.
@@ -135,7 +134,7 @@ func (r *reader) each(s *scan, fill func(*event.Event)) error {
 // begin resets e to the times of the current row, and reports whether it has any.
 func (r *reader) begin(s *scan, e *event.Event, end sqlite.Column) bool {
 	*e = event.Event{Start: event.Time(s.start.Int()), End: event.Time(end.Int())}
-	if e.Start == 0 && s.start.Null() || e.End == 0 && end.Null() {
+	if e.Start == 0 && s.start.Null() || e.End == 0 && end.Null() || slices.Contains(s.untimed, e.Start) {
 		r.w.Problem(emit.Untimed, 1, s.place)
 		return false
 	}

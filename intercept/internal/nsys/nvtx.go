@@ -1,6 +1,7 @@
 package nsys
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/kernspan/kernspan/intercept/internal/nvidia"
@@ -173,31 +174,33 @@ func (r *reader) addNamed(key string, id int64, name string) {
 
 // A payload is the value that a program attached to a range or a mark. It is in
 // one of many columns, by its type.
-type payload struct{ value, unsigned, signed, float, json, jsonID sqlite.Column }
+type payload struct {
+	unsigned, json, jsonID sqlite.Column
+	integers               [4]sqlite.Column
+	floats                 [2]sqlite.Column
+}
 
 func newPayload(q *sqlite.Query) payload {
-	p := payload{
-		unsigned: q.Column("uint64Value"),
-		signed:   q.Compute("coalesce(%v, %v, %v)", q.Column("int64Value"), q.Column("uint32Value"), q.Column("int32Value")),
-		float:    q.Compute("coalesce(%v, %v)", q.Column("doubleValue"), q.Column("floatValue")),
-		json:     q.Column("jsonText"),
-		jsonID:   q.Column("jsonTextId"),
+	unsigned := q.Column("uint64Value")
+	return payload{
+		unsigned: unsigned, json: q.Column("jsonText"), jsonID: q.Column("jsonTextId"),
+		integers: [...]sqlite.Column{unsigned, q.Column("int64Value"), q.Column("uint32Value"), q.Column("int32Value")},
+		floats:   [...]sqlite.Column{q.Column("doubleValue"), q.Column("floatValue")},
 	}
-	p.value = q.Compute("coalesce(%v, %v, %v, %v, %v)", p.unsigned, p.signed, p.float, p.json, p.jsonID)
-	return p
 }
 
 func (r *reader) addPayload(p *payload) {
 	const key = "payload"
+	hasValue := func(c sqlite.Column) bool { return !c.Null() }
+	integer, float := slices.IndexFunc(p.integers[:], hasValue), slices.IndexFunc(p.floats[:], hasValue)
 	switch extra := &r.w.Extra; {
-	case p.value.Null():
 	case p.unsigned.Int() < 0: // SQLite has no unsigned integers
 		var buf [20]byte
 		extra.Text(key, string(strconv.AppendUint(buf[:0], uint64(p.unsigned.Int()), 10)))
-	case !p.unsigned.Null() || !p.signed.Null():
-		extra.Int(key, p.value.Int())
-	case !p.float.Null():
-		extra.Float(key, p.float.Float())
+	case integer >= 0:
+		extra.Int(key, p.integers[integer].Int())
+	case float >= 0:
+		extra.Float(key, p.floats[float].Float())
 	case !p.json.Null():
 		extra.Text(key, string(p.json.Bytes()))
 	default:

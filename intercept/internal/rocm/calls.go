@@ -3,6 +3,7 @@ package rocm
 import (
 	"bytes"
 
+	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -64,7 +65,7 @@ func (s *sink) argument(name, value []byte) {
 	if bytes.Contains(value, []byte("0x")) {
 		args = &s.Extra // pointers differ from call to call
 	}
-	key := view(s.valid(name))
+	key := jsonscan.View(s.valid(name))
 	digits, negative := bytes.CutPrefix(value, []byte("-"))
 	if n, ok := parseDigits(digits); ok && len(digits) > 0 && n >= 0 {
 		if negative {
@@ -72,7 +73,7 @@ func (s *sink) argument(name, value []byte) {
 		}
 		args.Int(key, n)
 	} else {
-		args.Text(key, view(s.valid(value)))
+		args.Text(key, jsonscan.View(s.valid(value)))
 	}
 }
 

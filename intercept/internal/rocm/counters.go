@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -68,7 +69,7 @@ func parseFloat(text []byte) (float64, bool) {
 	if string(text) == "-nan" || string(text) == "null" {
 		return math.NaN(), true
 	}
-	v, err := strconv.ParseFloat(view(text), 64)
+	v, err := strconv.ParseFloat(jsonscan.View(text), 64)
 	return v, err == nil
 }
 

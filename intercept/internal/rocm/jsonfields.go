@@ -29,7 +29,7 @@ type numberedSample struct {
 
 // read reads a record, and gives out the arguments of a call. The payload of a
 // callback has the fields that a buffered record has at its top.
-func (r *jsonRecord) read(c *jsonscan.Cursor, out *sink, outermost bool) {
+func (r *jsonRecord) read(c *jsonscan.Cursor, out *sink, l *lesson, outermost bool) {
 	var key []byte
 	for c.Object(); c.Field(&key); {
 		switch string(key) {
@@ -38,49 +38,53 @@ func (r *jsonRecord) read(c *jsonscan.Cursor, out *sink, outermost bool) {
 		case "operation":
 			r.operation = c.Int()
 		case "start_timestamp":
-			r.start, r.hasStart = c.Int(), true
+			r.hasStart = true
+			l.varying(c, &r.start)
 		case "end_timestamp":
-			r.end, r.hasEnd = c.Int(), true
+			r.hasEnd = true
+			l.varying(c, &r.end)
 		case "correlation_id":
-			r.readCorrelation(c)
+			r.readCorrelation(c, l)
 		case "thread_id":
-			r.thread = c.Int()
+			l.varying(c, &r.thread)
 		case "stream_id":
-			r.stream = handle(c)
+			l.handle(c, &r.stream)
 		case "dispatch_info":
-			r.readDispatch(c)
+			r.readDispatch(c, l)
 		case "agent_id", "dst_agent_id":
 			r.agent = r.process.agent(handle(c))
 		case "src_agent_id":
 			r.source = r.process.agent(handle(c))
 		case "bytes", "allocation_size":
-			r.bytes = c.Int()
+			l.varying(c, &r.bytes)
 		case "address":
-			r.address = address(c)
+			r.address, l.spoilt = address(c), true
 		case "retval":
 			r.result, _ = jsonscan.ParseInt(lastMember(c))
 		case "args":
-			r.readArguments(c, out)
+			r.readArguments(c, out, l)
 		case "queue_id":
-			r.queue = handle(c)
+			l.handle(c, &r.queue)
 		case "records":
 			r.readSamples(c)
+			l.spoilt = true
 		case "timestamp":
-			r.time, r.hasTime = c.Int(), true
+			r.hasTime = true
+			l.varying(c, &r.time)
 		case "phase":
 			r.phase = c.Int()
 		case "internal_correlation_id":
-			r.correlation = c.Int()
+			l.varying(c, &r.correlation)
 		case "payload", "dispatch_data":
 			if outermost {
-				r.read(c, out, false)
+				r.read(c, out, l, false)
 			} else {
 				c.Skip()
 			}
 		case "graph_exec_id":
-			r.graph = handle(c)
+			l.handle(c, &r.graph)
 		case "graph_node_id":
-			r.graphNode = handle(c)
+			l.handle(c, &r.graphNode)
 		default:
 			c.Skip()
 		}
@@ -88,10 +92,11 @@ func (r *jsonRecord) read(c *jsonscan.Cursor, out *sink, outermost bool) {
 }
 
 // readArguments reads a list of types, names and values, or a callback's object.
-func (r *jsonRecord) readArguments(c *jsonscan.Cursor, out *sink) {
+func (r *jsonRecord) readArguments(c *jsonscan.Cursor, out *sink, l *lesson) {
 	var key []byte
 	switch c.Peek() {
 	case '{':
+		l.spoilt = true
 		for c.Object(); c.Field(&key); {
 			value := c.Scalar()
 			if out.argument(key, value); string(key) == "message" {
@@ -106,12 +111,14 @@ func (r *jsonRecord) readArguments(c *jsonscan.Cursor, out *sink) {
 				case "name":
 					name = c.Scalar()
 				case "value":
-					value = c.Scalar()
+					value = l.text(c)
 				default:
 					c.Skip()
 				}
 			}
 			out.argument(name, value)
+			l.uses = append(l.uses, use{argument: name})
+			l.spoilt = l.spoilt || len(l.uses) != len(l.gaps)
 		}
 	default:
 		c.Skip()
@@ -140,58 +147,57 @@ func (r *jsonRecord) readSamples(c *jsonscan.Cursor) {
 	}
 }
 
-func (r *jsonRecord) readCorrelation(c *jsonscan.Cursor) {
+func (r *jsonRecord) readCorrelation(c *jsonscan.Cursor, l *lesson) {
 	var key []byte
 	for c.Object(); c.Field(&key); {
 		switch string(key) {
 		case "internal":
-			r.correlation = c.Int()
+			l.varying(c, &r.correlation)
 		case "ancestor":
-			r.ancestor = c.Int()
+			l.varying(c, &r.ancestor)
 		case "external":
-			r.external = handle(c)
+			l.handle(c, &r.external)
 		default:
 			c.Skip()
 		}
 	}
 }
 
-func (r *jsonRecord) readDispatch(c *jsonscan.Cursor) {
+func (r *jsonRecord) readDispatch(c *jsonscan.Cursor, l *lesson) {
 	var key []byte
 	for c.Object(); c.Field(&key); {
 		switch string(key) {
 		case "agent_id":
 			r.agent = r.process.agent(handle(c))
 		case "queue_id":
-			r.queue = handle(c)
+			l.handle(c, &r.queue)
 		case "kernel_id":
-			r.kernel = c.Int()
+			l.varying(c, &r.kernel)
 		case "dispatch_id":
-			r.dispatch = c.Int()
+			l.varying(c, &r.dispatch)
 		case "private_segment_size":
-			r.scratch = c.Int()
+			l.varying(c, &r.scratch)
 		case "group_segment_size":
-			r.shared = c.Int()
+			l.varying(c, &r.shared)
 		case "workgroup_size":
-			r.workgroup = dimensions(c)
+			readDimensions(c, l, &r.workgroup)
 		case "grid_size":
-			r.grid = dimensions(c)
+			readDimensions(c, l, &r.grid)
 		default:
 			c.Skip()
 		}
 	}
 }
 
-func dimensions(c *jsonscan.Cursor) (size [3]int64) {
+func readDimensions(c *jsonscan.Cursor, l *lesson, size *[3]int64) {
 	var key []byte
 	for c.Object(); c.Field(&key); {
 		if len(key) == 1 && 'x' <= key[0] && key[0] <= 'z' {
-			size[key[0]-'x'] = c.Int()
+			l.varying(c, &size[key[0]-'x'])
 		} else {
 			c.Skip()
 		}
 	}
-	return size
 }
 
 func address(c *jsonscan.Cursor) int64 {

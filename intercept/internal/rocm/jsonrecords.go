@@ -71,6 +71,10 @@ type recordParser struct {
 	r       jsonRecord
 	text    []byte
 	samples []sample
+
+	shapes jsonscan.Shapes[shape]
+	lesson lesson
+	values [][]byte
 }
 
 func (p *recordParser) Commit() error { return p.Flush() }
@@ -93,9 +97,17 @@ func (p *recordParser) parse(c *jsonscan.Cursor) bool {
 		}
 		return false
 	}
+	if p.recall(c) {
+		return true
+	}
+	start := c.Offset()
 	p.r = jsonRecord{record: record{process: p.tables.process}, samples: p.r.samples[:0]}
-	p.r.read(c, p.sink, true)
-	return c.Err() == nil
+	p.lesson = lesson{gaps: p.lesson.gaps[:0], uses: p.lesson.uses[:0]}
+	if p.r.read(c, p.sink, &p.lesson, true); c.Err() != nil {
+		return false
+	}
+	p.learn(c, start)
+	return true
 }
 
 // check reports whether p.r has what its class needs, and counts it if not.

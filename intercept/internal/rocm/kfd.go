@@ -181,7 +181,7 @@ func (g *pagingRecord) readField(c *jsonscan.Cursor, key []byte, depth int) {
 
 func isMember(key []byte) bool {
 	for _, prefix := range [...]string{"page_", "queue_", "unmap_", "dropped_"} {
-		if strings.HasPrefix(view(key), prefix) {
+		if strings.HasPrefix(jsonscan.View(key), prefix) {
 			return true
 		}
 	}
@@ -214,7 +214,7 @@ func (g *pagingRecord) readAgent(c *jsonscan.Cursor, byNode bool) agent {
 // nil. Up to 6.3 a record is a whole span, and in 6.4 its start or its end.
 func (g *pagingRecord) legacyOperation(name []byte) *pagingOperation {
 	is := func(word string) bool {
-		return len(name) >= len(word) && strings.EqualFold(view(name[len(name)-len(word):]), word)
+		return len(name) >= len(word) && strings.EqualFold(jsonscan.View(name[len(name)-len(word):]), word)
 	}
 	unless := func(b bool) int64 {
 		if b {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strconv"
 
+	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -54,7 +55,7 @@ func (s *sink) memory(r *record) {
 		// A queue has one block of scratch, so it stands in for the address.
 		b := strconv.AppendInt(append(s.scratch[:0], "gpu "...), int64(owner.index), 10)
 		s.scratch = strconv.AppendInt(append(b, " queue "...), r.queue, 10)
-		s.Extra.Text(event.ArgAddress, view(s.scratch))
+		s.Extra.Text(event.ArgAddress, jsonscan.View(s.scratch))
 	}
 	s.add(&e, r)
 }

@@ -25,7 +25,7 @@ func (s *csvSet) addPCSample(row *rows) {
 		stalled: len(row.cell(colIssued)) > 0 && row.number(colIssued) == 0,
 	}
 	if digits, ok := bytes.CutPrefix(p.source, []byte(unknownObject)); ok {
-		address, err := strconv.ParseUint(view(digits), 10, 64)
+		address, err := strconv.ParseUint(jsonscan.View(digits), 10, 64)
 		p.source, p.offset, p.hasOffset = nil, int64(address), err == nil
 	}
 	s.pcSample(&p)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -65,7 +66,7 @@ func (e enum) value(name []byte, prefix string) int {
 	if len(name) == 0 {
 		return 0
 	}
-	short := strings.TrimPrefix(strings.TrimSpace(view(name)), prefix)
+	short := strings.TrimPrefix(strings.TrimSpace(jsonscan.View(name)), prefix)
 	for i := range e {
 		if e[i].name == short {
 			return i
@@ -115,7 +116,7 @@ func (p *pcSample) category() string {
 		return word
 	}
 	for _, m := range mnemonics {
-		if slices.ContainsFunc(m.prefixes, func(prefix string) bool { return strings.HasPrefix(view(p.instruction), prefix) }) {
+		if slices.ContainsFunc(m.prefixes, func(prefix string) bool { return strings.HasPrefix(jsonscan.View(p.instruction), prefix) }) {
 			return m.category
 		}
 	}
@@ -137,7 +138,7 @@ func (s *sink) pcSample(p *pcSample) {
 		s.count(undecoded)
 	}
 	if source := bytes.TrimSpace(p.source); len(source) > 0 {
-		s.Args.Text(event.ArgSource, view(s.valid(source)))
+		s.Args.Text(event.ArgSource, jsonscan.View(s.valid(source)))
 	}
 	if category := p.category(); category != "" {
 		s.Args.Text(event.ArgCategory, category)

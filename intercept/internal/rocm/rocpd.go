@@ -44,14 +44,22 @@ func suffixes(db *sqlite.DB) (list []string) {
 
 // ReadRocpd reads db, which was opened from f.
 func ReadRocpd(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) error {
-	all := suffixes(db)
-	for i, suffix := range all {
+	progress := sqlite.NewProgress(ctx, f)
+	var recordings []*recording
+	for _, suffix := range suffixes(db) {
 		rec := &recording{
 			sink: newSink(w, f.Name), db: db, file: f, suffix: suffix, machine: newMachine(),
 			processes: map[int64]*process{}, threads: map[int64]int64{}, symbols: map[int64]symbol{},
 			counterKeys: map[int64]string{}, detailRows: map[string]int64{}, paged: map[*process][]paging{},
-			progress: func(share float64) { f.SetDone((float64(i) + share) / float64(len(all))) },
+			progress: progress,
 		}
+		if err := rec.survey(); err != nil {
+			return err
+		}
+		recordings = append(recordings, rec)
+	}
+	for i, rec := range recordings {
+		recordings[i] = nil // its caches go when it has been read
 		if err := rec.read(); err != nil {
 			return err
 		}
@@ -78,8 +86,9 @@ type recording struct {
 	detailRows  map[string]int64 // by table, how many rows have yet to be read
 	paged       map[*process][]paging
 
-	rows, totalRows int64
-	progress        func(share float64)
+	tables   []string // those that have records to read
+	rows     int64
+	progress *sqlite.Progress
 }
 
 func (rec *recording) table(name string) string { return tablePrefix + name + rec.suffix }
@@ -90,10 +99,7 @@ func (rec *recording) read() error {
 			return err
 		}
 	}
-	tables, err := rec.survey()
-	if err != nil {
-		return err
-	}
+	tables := rec.tables
 	if i := slices.Index(tables, pcSampleTable); i >= 0 { // last, when their kernels' GPUs are known
 		tables = append(slices.Delete(tables, i, i+1), pcSampleTable)
 		for _, p := range rec.processes {
@@ -101,6 +107,7 @@ func (rec *recording) read() error {
 		}
 	}
 	rec.strings = newStringTable(rec.db.Index(rec.table("string"), "id"))
+	var err error
 	for _, name := range tables {
 		if err = recordTables[name](rec, rec.newScan(name)); err != nil {
 			break
@@ -112,28 +119,35 @@ func (rec *recording) read() error {
 	return rec.finish()
 }
 
-// survey returns the tables that have records to read, and counts the records of
+// survey finds the tables that have records to read, and counts the records of
 // the others as unsupported.
-func (rec *recording) survey() (tables []string, err error) {
+func (rec *recording) survey() error {
 	for _, table := range rec.db.Tables() {
 		name := strings.TrimSuffix(strings.TrimPrefix(table, tablePrefix), rec.suffix)
 		if rec.table(name) != table || strings.HasPrefix(name, "info_") || slices.Contains(lookupTables, name) {
 			continue
 		}
-		n, err := rec.db.Count(table)
-		if err != nil {
-			return nil, err
-		}
+		var n int64
+		var err error
 		switch {
-		case name == "arg", name == "pmc_event":
-			rec.detailRows[name] = n
+		case name == "arg":
+			rec.detailRows[name], err = rec.db.Estimate(table)
+		case name == "pmc_event":
+			rec.detailRows[name], err = rec.db.Count(table)
 		case recordTables[name] == nil:
+			n, err = rec.db.Count(table)
 			rec.unsupported("table "+tablePrefix+name, n)
-		case n > 0:
-			tables, rec.totalRows = append(tables, name), rec.totalRows+n
+		default:
+			var filled bool
+			if filled, err = rec.progress.Expect(rec.db, table); filled {
+				rec.tables = append(rec.tables, name)
+			}
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return tables, nil
+	return nil
 }
 
 func (rec *recording) readAgents() error {

@@ -19,7 +19,6 @@ func (rec *recording) details(table string, s *scan) *details {
 	d := &details{Query: rec.db.Select(rec.table(table))}
 	d.event, d.owner = d.Column("event_id"), s.Column("event_id")
 	if d.started = rec.detailRows[table] == 0 || d.event.Missing() || d.owner.Missing(); !d.started {
-		d.Where("typeof(%v) = 'integer'", d.event)
 		d.OrderBy(d.event)
 		s.OrderBy(d.owner)
 	}
@@ -34,8 +33,12 @@ func (d *details) each(row func()) {
 	if !d.ok {
 		return
 	}
-	for owner := d.owner.Int(); d.ok && d.event.Int() <= owner; d.ok = d.Next() {
-		if d.event.Int() == owner {
+	for owner := d.owner.Int(); d.ok; d.ok = d.Next() {
+		switch event := d.event.Int(); {
+		case event < owner || !d.event.IsInt():
+		case event > owner:
+			return
+		default:
 			row()
 		}
 	}

@@ -53,8 +53,7 @@ func (rec *recording) each(s *scan, add func(*record)) error {
 			add(&r)
 		}
 		rec.rows++
-		rec.progress(float64(rec.rows) / float64(rec.totalRows))
-		return rec.pace(rec.rows)
+		return cmp.Or(rec.progress.Advance(), rec.pace(rec.rows))
 	})
 }
 

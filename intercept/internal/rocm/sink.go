@@ -3,12 +3,9 @@ package rocm
 import (
 	"bytes"
 	"strconv"
-	"strings"
 	"unicode/utf8"
-	"unsafe"
 
-	"github.com/ianlancetaylor/demangle"
-
+	"github.com/kernspan/kernspan/intercept/internal/amd"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -52,9 +49,9 @@ type sink struct {
 	*emit.Writer
 	place string // where problems are said to be
 
-	tracks    map[trackKey]*event.Track // spares every record the process's lock
-	demangled map[string]string
-	scratch   []byte
+	tracks  map[trackKey]*event.Track // spares every record the process's lock
+	kernels amd.Kernels
+	scratch []byte
 }
 
 type trackKey struct {
@@ -65,7 +62,7 @@ type trackKey struct {
 }
 
 func newSink(w *emit.Writer, place string) *sink {
-	return &sink{Writer: w, place: place, tracks: map[trackKey]*event.Track{}, demangled: map[string]string{}}
+	return &sink{Writer: w, place: place, tracks: map[trackKey]*event.Track{}}
 }
 
 func (s *sink) count(p event.Problem) { s.Problem(p, 1, s.place) }
@@ -117,17 +114,14 @@ func (s *sink) kernel(r *record) {
 // arguments.
 func (s *sink) dispatch(r *record, kind event.Kind) event.Event {
 	e := r.event(kind, s.stream(r, r.agent, event.Queue, r.queue))
-	e.Name = s.kernelName(r.name)
+	e.Name = s.kernels.Name(s.Writer, s.valid(r.name))
 	r.process.placement.add(r.dispatch, r.agent)
-	if size := r.workgroup; size[0] > 0 {
-		s.Dims(event.ArgGrid, blocks(r.grid[0], size[0]), blocks(r.grid[1], size[1]), blocks(r.grid[2], size[2]))
-		s.Dims(event.ArgBlock, size[0], size[1], size[2])
-	}
+	amd.Launch(s.Writer, r.grid, r.workgroup)
 	optional(&s.Args, event.ArgRegisters, r.registers.vector)
-	optional(&s.Args, "accumulation registers", r.registers.accumulation)
-	optional(&s.Args, "scalar registers", r.registers.scalar)
+	optional(&s.Args, amd.ArgAccumulationRegisters, r.registers.accumulation)
+	optional(&s.Args, amd.ArgScalarRegisters, r.registers.scalar)
 	s.Args.Int(event.ArgSharedMemory, r.shared)
-	s.Args.Int("scratch size", r.scratch)
+	s.Args.Int(amd.ArgScratch, r.scratch)
 	if r.stream != 0 {
 		optional(&s.Args, "queue", r.queue)
 	}
@@ -137,12 +131,6 @@ func (s *sink) dispatch(r *record, kind event.Kind) event.Event {
 	}
 	optional(&s.Extra, event.ArgDispatch, r.dispatch)
 	return e
-}
-
-// blocks returns how many workgroups cover a grid; the last may be partial.
-func blocks(items, workgroup int64) int64 {
-	workgroup = max(workgroup, 1)
-	return (items + workgroup - 1) / workgroup
 }
 
 func (s *sink) copy(r *record) {
@@ -237,30 +225,3 @@ func (s *sink) numbered(what string, id int64) []byte {
 	s.count(emit.Unnamed)
 	return strconv.AppendInt([]byte(what+" "), id, 10)
 }
-
-// kernelName returns the name to show for a kernel. ROCm leaves a name mangled
-// on request, and when its own demangler does not know a type such as bfloat16.
-func (s *sink) kernelName(symbol []byte) string {
-	const (
-		maxSymbolBytes = 16 << 10
-		maxNameBits    = 16
-		maxCached      = 4096
-	)
-	symbol = bytes.TrimSuffix(s.valid(symbol), []byte(".kd"))
-	if !bytes.HasPrefix(symbol, []byte("_Z")) || len(symbol) > maxSymbolBytes {
-		return s.Intern(symbol)
-	}
-	name, ok := s.demangled[string(symbol)]
-	if !ok {
-		if len(s.demangled) == maxCached {
-			clear(s.demangled)
-		}
-		name = demangle.Filter(string(symbol), demangle.LLVMStyle, demangle.MaxLength(maxNameBits))
-		name = strings.ToValidUTF8(name, replacement)
-		s.demangled[string(symbol)] = name
-	}
-	return name
-}
-
-// view returns b as a string, for a callee that does not keep it.
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/kernspan/kernspan/intercept/internal/input"
 )
@@ -25,4 +26,21 @@ func (p *Progress) Advance() error {
 	}
 	p.file.SetDone(min(1, float64(p.rows)/float64(p.Total)))
 	return context.Cause(p.ctx)
+}
+
+// Expect adds a table's rows to those that are expected, and reports whether it has any.
+func (p *Progress) Expect(db *DB, table string) (bool, error) {
+	n, err := db.Estimate(table)
+	p.Total += n
+	return n > 0, err
+}
+
+// Estimate is [DB.Count] without reading the whole table. It is too high if rows were
+// deleted, but 0 only if there are none.
+func (db *DB) Estimate(table string) (int64, error) {
+	span := fmt.Sprintf("SELECT (SELECT max(rowid) FROM main.%s) - (SELECT min(rowid) FROM main.%[1]s) + 1", quote(table))
+	if n := db.ask(span)[0]; n > 0 {
+		return n, nil
+	}
+	return db.Count(table)
 }

@@ -2,11 +2,16 @@ package sqlite
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/kernspan/kernspan/intercept/internal/rocm/btree"
 )
 
 // A Query reads the rows of one table. Ask for its columns and joins, and then
@@ -17,7 +22,8 @@ import (
 //	name := q.Join("string", "id", q.Column("name_id")).Column("text")
 //	err := q.Each(func() error { return use(start.Int(), name.Bytes()) })
 //
-// Several queries may be running at once.
+// Several queries may be running at once. A long table is read much faster with no
+// [Query.Where] or [Query.Compute].
 type Query struct {
 	Table
 
@@ -28,6 +34,17 @@ type Query struct {
 	err  error
 
 	results, from, where, order []string
+
+	sources, sorted []*source // of the results and of the order, where they are stored
+	joins           []join
+	needsEngine     bool
+	walk            *walk // nil if the engine gives the rows
+}
+
+type join struct {
+	Table
+	key   string
+	value *source
 }
 
 // A Table is one of the tables of a query.
@@ -84,6 +101,7 @@ func (q *Query) Join(table, key string, value Column) Table {
 	}
 	// The + strips the value's affinity, which could rule out the key's index.
 	q.from = append(q.from, fmt.Sprintf("LEFT JOIN %s %s ON %[2]s.%s = +%v", q.keyed(t.schema, key), t.alias, quote(key), value))
+	q.joins = append(q.joins, join{t, key, value.source})
 	return t
 }
 
@@ -98,7 +116,7 @@ func (q *Query) keyed(s *schema, key string) string {
 func (t Table) Column(names ...string) Column {
 	for _, name := range names {
 		if t.schema.has(name) {
-			return t.query.Compute("%s.%s", t.alias, quote(name))
+			return t.query.result(t.alias+"."+quote(name), &source{Table: t, column: t.schema.index(name)})
 		}
 	}
 	return Column{}
@@ -107,8 +125,13 @@ func (t Table) Column(names ...string) Column {
 // Compute returns a column that an SQL expression gives. As in [Query.Where],
 // the expression is formatted by fmt, and a Column prints as its SQL.
 func (q *Query) Compute(format string, args ...any) Column {
-	q.results = append(q.results, fmt.Sprintf("("+format+")", args...))
-	return Column{q, len(q.results) - 1}
+	q.needsEngine = true
+	return q.result(fmt.Sprintf(format, args...), new(source))
+}
+
+func (q *Query) result(sql string, s *source) Column {
+	q.results, q.sources = append(q.results, "("+sql+")"), append(q.sources, s)
+	return Column{q, len(q.results) - 1, s}
 }
 
 // Where keeps only the rows that meet an SQL condition, such as
@@ -120,7 +143,9 @@ func (q *Query) Where(format string, args ...any) {
 // OrderBy sorts the rows, in temporary files if they are many.
 func (q *Query) OrderBy(columns ...Column) {
 	for _, c := range columns {
-		q.order = append(q.order, c.String())
+		if !c.Missing() {
+			q.order, q.sorted = append(q.order, c.String()), append(q.sorted, c.source)
+		}
 	}
 }
 
@@ -137,7 +162,13 @@ func (q *Query) Each(row func() error) error {
 // Next moves to the next row. At the end or on an error it returns false, and
 // [Query.Close] tells which.
 func (q *Query) Next() bool {
-	q.done = !q.prepare() || !q.step()
+	switch {
+	case !q.prepare():
+	case q.walk != nil:
+		q.done = !q.walkOn()
+	default:
+		q.done = !q.step()
+	}
 	return !q.done
 }
 
@@ -165,11 +196,16 @@ func (q *Query) Close() error {
 
 func (q *Query) prepare() bool {
 	if q.stmt == nil && !q.done {
-		var err error
-		q.stmt, _, err = q.db.conn.Prepare(q.sql())
-		q.fail(err)
+		q.start()
 	}
 	return !q.done
+}
+
+func (q *Query) start() {
+	q.startWalk()
+	var err error
+	q.stmt, _, err = q.db.conn.Prepare(q.sql())
+	q.fail(err)
 }
 
 func (q *Query) sql() string {
@@ -193,45 +229,257 @@ func (q *Query) step() bool {
 
 func (q *Query) fail(err error) {
 	if err != nil && q.err == nil {
-		q.err, q.done = fmt.Errorf("table %s: %w", q.name, q.db.explain(err)), true
+		q.err, q.done = q.explain(err), true
 	}
+}
+
+func (q *Query) explain(err error) error {
+	if errors.Is(err, btree.ErrCorrupt) {
+		err = sqlite3.CORRUPT
+	}
+	return fmt.Errorf("table %s: %w", q.name, q.db.explain(err))
+}
+
+// A walk reads a query's rows from the file's pages, which is several times quicker than
+// the engine. The query's statement then selects one row, for a value that needs converting.
+type walk struct {
+	rows     *btree.Cursor
+	joins    []*link
+	selected bool // the statement is on the current row
+}
+
+// A link is one of a walk's tables.
+type link struct {
+	*btree.Cursor
+	key    *source    // of a join
+	absent btree.Type // of all values if there is no row, or else present
+}
+
+const present = btree.Int
+
+// A source is where one of a query's results is stored.
+type source struct {
+	Table
+	column int // or rowid
+	*link      // nil unless the query walks
+}
+
+const rowid = -1
+
+func (s *source) typ() btree.Type {
+	switch {
+	case s.link == nil:
+		return btree.Other
+	case s.absent != present:
+		return s.absent
+	case s.column == rowid:
+		return btree.Int
+	}
+	return s.Type(s.column)
+}
+
+func (s *source) int() int64 {
+	if s.column == rowid {
+		return s.ID
+	}
+	return s.Int(s.column)
+}
+
+// startWalk makes q walk if it only asks for stored values, in the order they are stored.
+func (q *Query) startWalk() {
+	if len(q.where) > 0 || q.needsEngine || slices.ContainsFunc(q.sorted, func(s *source) bool { return s.Table != q.Table }) {
+		return
+	}
+	file := q.db.pages()
+	if file == nil {
+		return
+	}
+	tables := append([]join{{Table: q.Table}}, q.joins...)
+	roots, ids := make([]uint32, len(tables)), make([]int, len(tables))
+	for i, t := range tables {
+		if roots[i], ids[i] = q.db.layout(t.schema); roots[i] == 0 || i > 0 && ids[i] != t.schema.index(t.key) {
+			return
+		}
+	}
+	open := func(i int, sources []*source) *link {
+		l, width := &link{key: tables[i].value, absent: present}, 0
+		for _, s := range sources {
+			if s.Table == tables[i].Table {
+				if s.link = l; s.column == ids[i] {
+					s.column = rowid
+				}
+				width = max(width, s.column+1)
+			}
+		}
+		l.Cursor = file.Table(roots[i], width)
+		return l
+	}
+	if len(q.sorted) > 0 && !q.inOrder(open(0, q.sorted).Cursor) {
+		for _, s := range q.sorted {
+			s.link = nil
+		}
+		return
+	}
+	q.walk, q.where, q.order = &walk{rows: open(0, q.sources).Cursor}, []string{"t0.rowid = ?"}, nil
+	for i := range q.joins {
+		q.walk.joins = append(q.walk.joins, open(i+1, q.sources))
+	}
+}
+
+// inOrder reports whether the keys of the order are integers that are stored in it.
+func (q *Query) inOrder(rows *btree.Cursor) bool {
+	before := slices.Repeat([]int64{math.MinInt64}, len(q.sorted))
+	for rows.Next() && q.db.ctx.Err() == nil {
+		tied := true
+		for i, s := range q.sorted {
+			if s.typ() != btree.Int {
+				return false
+			}
+			key := s.int()
+			if tied && key < before[i] {
+				return false
+			}
+			tied, before[i] = tied && key == before[i], key
+		}
+	}
+	return rows.Err() == nil
+}
+
+func (q *Query) walkOn() bool {
+	w := q.walk
+	if w.selected = false; !w.rows.Next() {
+		q.fail(w.rows.Err())
+		return false
+	}
+	for _, l := range w.joins {
+		switch l.absent = l.key.typ(); {
+		case l.absent == btree.Null:
+		case l.absent != btree.Int:
+			l.absent = btree.Other
+		case !l.Find(l.key.int()):
+			l.absent = btree.Null
+			q.fail(l.Err())
+		}
+	}
+	q.fail(q.db.ctx.Err())
+	return !q.done
+}
+
+// row returns the statement, on the current row.
+func (q *Query) row() *sqlite3.Stmt {
+	if w := q.walk; w != nil && !w.selected {
+		if w.selected = true; !q.Find(w.rows.ID) {
+			q.fail(btree.ErrCorrupt)
+		}
+	}
+	return q.stmt
+}
+
+// pages returns the database's file, or nil if a write-ahead log may have newer pages.
+func (db *DB) pages() *btree.File {
+	handle, _ := db.conn.FileControl("main", sqlite3.FCNTL_FILE_POINTER)
+	file, ok := handle.(io.ReaderAt)
+	if !ok || db.ask("SELECT journal_mode <> 'wal' FROM pragma_journal_mode")[0] == 0 {
+		return nil
+	}
+	return btree.Open(file)
+}
+
+// layout returns a table's root page, and the column that is its rowid or else -1. The root
+// is 0 if the table has no rowid to go by, or has generated columns.
+func (db *DB) layout(s *schema) (root uint32, id int) {
+	answer := db.ask(`
+		SELECT rootpage, NOT EXISTS (SELECT 1 FROM pragma_index_list(?1, 'main') WHERE origin = 'pk')
+		FROM main.sqlite_schema WHERE type = 'table' AND name = ?1
+		AND NOT EXISTS (SELECT 1 FROM pragma_table_list(?1) WHERE wr)
+		AND NOT EXISTS (SELECT 1 FROM pragma_table_xinfo(?1, 'main') WHERE hidden OR name LIKE 'rowid')`, s.name)
+	if id = -1; len(s.primary) == 1 && answer[1] == 1 {
+		id = s.index(s.primary[0])
+	}
+	return uint32(answer[0]), id
+}
+
+// ask returns the start of a query's first row, or zeros if there is none.
+func (db *DB) ask(sql string, texts ...string) (answer [2]int64) {
+	stmt, _, err := db.conn.Prepare(sql)
+	if err != nil {
+		return answer
+	}
+	defer func() { _ = stmt.Close() }()
+	for i, text := range texts {
+		err = cmp.Or(err, stmt.BindText(i+1, text))
+	}
+	if err == nil && stmt.Step() {
+		answer = [2]int64{stmt.ColumnInt64(0), stmt.ColumnInt64(1)}
+	}
+	return answer
+}
+
+func (s *schema) index(column string) int {
+	return slices.IndexFunc(s.columns, func(c string) bool { return strings.EqualFold(c, column) })
 }
 
 // A Column reads one value of its query's current row. A value of another type
 // is converted as SQLite does, and NULL reads as 0 or as empty.
 type Column struct {
-	query *Query // nil if the column is missing
-	index int
+	query  *Query // nil if the column is missing
+	index  int
+	source *source
 }
 
 // Missing reports whether the database lacks the column.
 func (c Column) Missing() bool { return c.query == nil }
 
+func (c Column) stored() btree.Type {
+	if c.Missing() {
+		return btree.Null
+	}
+	return c.source.typ()
+}
+
 // Null reports whether there is no value.
-func (c Column) Null() bool { return c.Missing() || c.query.stmt.ColumnType(c.index) == sqlite3.NULL }
+func (c Column) Null() bool {
+	t := c.stored()
+	return t == btree.Null || t == btree.Other && c.query.row().ColumnType(c.index) == sqlite3.NULL
+}
+
+// IsInt reports whether the value is an integer without being converted.
+func (c Column) IsInt() bool {
+	t := c.stored()
+	return t == btree.Int || t == btree.Other && c.query.row().ColumnType(c.index) == sqlite3.INTEGER
+}
 
 // Int returns the value as an integer.
 func (c Column) Int() int64 {
-	if c.Missing() {
+	switch c.stored() {
+	case btree.Int:
+		return c.source.int()
+	case btree.Null:
 		return 0
 	}
-	return c.query.stmt.ColumnInt64(c.index)
+	return c.query.row().ColumnInt64(c.index)
 }
 
 // Float returns the value as a real number.
 func (c Column) Float() float64 {
-	if c.Missing() {
-		return 0
+	switch c.stored() {
+	case btree.Int, btree.Null:
+		return float64(c.Int())
+	case btree.Float:
+		return c.source.Float(c.source.column)
 	}
-	return c.query.stmt.ColumnFloat(c.index)
+	return c.query.row().ColumnFloat(c.index)
 }
 
 // Bytes returns the value as text, valid until the query moves.
 func (c Column) Bytes() []byte {
-	if c.Null() {
+	switch {
+	case c.stored() == btree.Bytes:
+		return c.source.Bytes(c.source.column)
+	case c.Null():
 		return nil
 	}
-	return c.query.stmt.ColumnRawText(c.index)
+	return c.query.row().ColumnRawText(c.index)
 }
 
 // Text returns a copy of the value as text.
