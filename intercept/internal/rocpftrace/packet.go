@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/kernspan/kernspan/internal/wire"
 )
 
 // The fields of Perfetto's messages that rocprofv3 writes, by message.
@@ -100,50 +102,12 @@ func (s *stream) ReadByte() (byte, error) {
 	return s.in.ReadByte()
 }
 
-// A cursor walks the fields of a message.
-type cursor struct {
-	rest   []byte
-	broken bool
-
-	field  protowire.Number
-	number uint64
-	bytes  []byte
-}
-
-func (c *cursor) next() bool {
-	if len(c.rest) == 0 {
-		return false
-	}
-	field, wire, n := protowire.ConsumeTag(c.rest)
-	if n >= 0 {
-		c.rest, c.field, c.number, c.bytes = c.rest[n:], field, 0, nil
-		switch wire {
-		case protowire.VarintType:
-			c.number, n = protowire.ConsumeVarint(c.rest)
-		case protowire.Fixed64Type:
-			c.number, n = protowire.ConsumeFixed64(c.rest)
-		case protowire.Fixed32Type:
-			_, n = protowire.ConsumeFixed32(c.rest)
-		case protowire.BytesType:
-			c.bytes, n = protowire.ConsumeBytes(c.rest)
-		default:
-			n = -1
-		}
-	}
-	if n < 0 {
-		c.rest, c.broken = nil, true
-		return false
-	}
-	c.rest = c.rest[n:]
-	return true
-}
-
 // find returns a message's field, which is zero if it has none.
-func find(message []byte, field protowire.Number) cursor {
-	for c := (cursor{rest: message}); c.next(); {
-		if c.field == field {
-			return c
+func find(message []byte, field protowire.Number) wire.Field {
+	for c := wire.Read(message); c.Next(); {
+		if c.Number == field {
+			return c.Field
 		}
 	}
-	return cursor{}
+	return wire.Field{}
 }

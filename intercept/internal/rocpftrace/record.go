@@ -7,6 +7,7 @@ import (
 
 	"github.com/kernspan/kernspan/intercept/internal/amd"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/internal/wire"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -42,8 +43,8 @@ type record struct {
 }
 
 func (r *reader) readEvent(message []byte, at int64) error {
-	rec, kind := &r.record, find(message, eventType).number
-	*rec = record{track: r.tracks[find(message, eventTrack).number]}
+	rec, kind := &r.record, find(message, eventType).Value
+	*rec = record{track: r.tracks[find(message, eventTrack).Value]}
 	if kind != sliceBegin && kind != instant {
 		// Allocations are only samples of a total, rounded to kibibytes.
 		if name := rec.track.name; strings.HasPrefix(name, "ALLOCATE BYTES") || strings.HasPrefix(name, "SCRATCH MEMORY") {
@@ -54,19 +55,19 @@ func (r *reader) readEvent(message []byte, at int64) error {
 	if rec.values[amd.Start], rec.values[thread] = at, rec.track.thread; kind == instant {
 		rec.values[amd.End] = at
 	}
-	c := cursor{rest: message}
-	for c.next() {
-		switch c.field {
+	c := wire.Read(message)
+	for c.Next() {
+		switch c.Number {
 		case eventCategoryID:
-			rec.category = r.strings[entry{internedCategory, c.number}]
+			rec.category = r.strings[entry{internedCategory, c.Value}]
 		case eventCategory:
-			rec.category = c.bytes
+			rec.category = c.Bytes
 		case eventNameID:
-			rec.name = r.strings[entry{internedName, c.number}]
+			rec.name = r.strings[entry{internedName, c.Value}]
 		case eventName:
-			rec.name = c.bytes
+			rec.name = c.Bytes
 		case eventAnnotation:
-			r.readAnnotation(c.bytes)
+			r.readAnnotation(c.Bytes)
 		}
 	}
 	e := event.Event{
@@ -82,7 +83,7 @@ func (r *reader) readEvent(message []byte, at int64) error {
 		r.w.DropArgs() // a call's real arguments are no counters
 	}
 	switch {
-	case c.broken:
+	case c.Broken:
 		r.problem(emit.Damaged, 1)
 	case e.Start == 0 || e.End == 0:
 		r.problem(emit.Untimed, 1)
@@ -105,26 +106,26 @@ func (r *reader) readEvent(message []byte, at int64) error {
 // readAnnotation takes a real number for a hardware counter, as nothing else is one.
 func (r *reader) readAnnotation(message []byte) {
 	var key []byte
-	var value cursor
-	for c := (cursor{rest: message}); c.next(); {
-		switch c.field {
+	var value wire.Field
+	for c := wire.Read(message); c.Next(); {
+		switch c.Number {
 		case annotationKeyID:
-			key = r.strings[entry{internedKey, c.number}]
+			key = r.strings[entry{internedKey, c.Value}]
 		case annotationKey:
-			key = c.bytes
+			key = c.Bytes
 		case annotationUint, annotationInt, annotationDouble, annotationText:
-			value = c
+			value = c.Field
 		}
 	}
 	switch a, known := annotationNames[string(key)]; {
-	case value.field == annotationDouble:
-		if v := math.Float64frombits(value.number); len(key) > 0 && !math.IsNaN(v) && !math.IsInf(v, 0) {
+	case value.Number == annotationDouble:
+		if v := math.Float64frombits(value.Value); len(key) > 0 && !math.IsNaN(v) && !math.IsInf(v, 0) {
 			amd.AddCounter(&r.w.Extra, event.CounterPrefix+string(key), v)
 		}
-	case known && value.field == annotationText: // an agent, from ROCm 7: "Agent-2" or "GPU-0"
-		r.record.values[a], r.record.has[a] = numberAfter(string(value.bytes), ""), true
+	case known && value.Number == annotationText: // an agent, from ROCm 7: "Agent-2" or "GPU-0"
+		r.record.values[a], r.record.has[a] = numberAfter(string(value.Bytes), ""), true
 	case known:
-		r.record.values[a], r.record.has[a] = int64(value.number), true
+		r.record.values[a], r.record.has[a] = int64(value.Value), true
 	}
 }
 

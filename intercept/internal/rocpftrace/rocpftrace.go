@@ -21,6 +21,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/amd"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
+	"github.com/kernspan/kernspan/internal/wire"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -42,15 +43,15 @@ var ownTrack = regexp.MustCompile(`^(THREAD \d+ \(\d+\)$|COMPUTE \w+ \[\d+\] QUE
 // names, or one of its annotations, comes before any slice that lacks them.
 func Is(head []byte) bool {
 	for s := (stream{in: bufio.NewReader(bytes.NewReader(head))}); s.next() == nil; {
-		if ownTrack.Match(find(find(s.packet, packetTrack).bytes, trackName).bytes) {
+		if ownTrack.Match(find(find(s.packet, packetTrack).Bytes, trackName).Bytes) {
 			return true
 		}
-		for c := (cursor{rest: find(s.packet, packetInterned).bytes}); c.next(); {
-			if c.field == internedKey && string(find(c.bytes, entryText).bytes) == "corr_id" {
+		for c := wire.Read(find(s.packet, packetInterned).Bytes); c.Next(); {
+			if c.Number == internedKey && string(find(c.Bytes, entryText).Bytes) == "corr_id" {
 				return bytes.Contains(s.packet, []byte("delta_ns"))
 			}
 		}
-		if find(find(s.packet, packetEvent).bytes, eventType).number == sliceBegin {
+		if find(find(s.packet, packetEvent).Bytes, eventType).Value == sliceBegin {
 			break
 		}
 	}
@@ -117,27 +118,27 @@ func (r *reader) readPacket(packet []byte) error {
 	var sequence uint64
 	var cleared bool
 	var interned, trackEvent []byte
-	c := cursor{rest: packet}
-	for c.next() {
-		switch c.field {
+	c := wire.Read(packet)
+	for c.Next() {
+		switch c.Number {
 		case packetSequence:
-			sequence = c.number
+			sequence = c.Value
 		case packetFlags, packetCleared:
-			cleared = cleared || c.number&stateCleared != 0
+			cleared = cleared || c.Value&stateCleared != 0
 		case packetInterned:
-			interned = c.bytes
+			interned = c.Bytes
 		case packetEvent:
-			trackEvent = c.bytes
+			trackEvent = c.Bytes
 		case packetTrack:
-			r.readTrack(c.bytes)
+			r.readTrack(c.Bytes)
 		case packetStats:
-			buffer := find(c.bytes, statsBuffer).bytes
-			r.problem(overflowed, int64(uint32(find(buffer, bufferDiscarded).number+find(buffer, bufferOverwritten).number)))
+			buffer := find(c.Bytes, statsBuffer).Bytes
+			r.problem(overflowed, int64(uint32(find(buffer, bufferDiscarded).Value+find(buffer, bufferOverwritten).Value)))
 		case packetCompressed:
 			r.problem(emit.Unsupported, 1)
 		}
 	}
-	if c.broken {
+	if c.Broken {
 		r.problem(emit.Damaged, 1)
 		return nil
 	}
@@ -145,27 +146,27 @@ func (r *reader) readPacket(packet []byte) error {
 		r.strings = map[entry][]byte{}
 		r.sequences[sequence] = r.strings
 	}
-	for c := (cursor{rest: interned}); c.next(); {
-		r.strings[entry{c.field, find(c.bytes, entryID).number}] = slices.Clone(find(c.bytes, entryText).bytes)
+	for c := wire.Read(interned); c.Next(); {
+		r.strings[entry{c.Number, find(c.Bytes, entryID).Value}] = slices.Clone(find(c.Bytes, entryText).Bytes)
 	}
-	return r.readEvent(trackEvent, int64(find(packet, packetTime).number))
+	return r.readEvent(trackEvent, int64(find(packet, packetTime).Value))
 }
 
 // readTrack keeps what is known, as a descriptor may be repeated with less in it.
 func (r *reader) readTrack(descriptor []byte) {
-	uuid := find(descriptor, trackUUID).number
+	uuid := find(descriptor, trackUUID).Value
 	t := r.tracks[uuid]
-	for c := (cursor{rest: descriptor}); c.next(); {
-		switch c.field {
+	for c := wire.Read(descriptor); c.Next(); {
+		switch c.Number {
 		case trackName:
-			if t.name = string(c.bytes); bytes.HasPrefix(c.bytes, []byte("THREAD ")) {
+			if t.name = string(c.Bytes); bytes.HasPrefix(c.Bytes, []byte("THREAD ")) {
 				t.thread = numberAfter(t.name, "(")
 			}
 		case trackThread:
-			r.process.PID, t.thread = int64(find(c.bytes, threadPID).number), int64(find(c.bytes, threadTID).number)
+			r.process.PID, t.thread = int64(find(c.Bytes, threadPID).Value), int64(find(c.Bytes, threadTID).Value)
 		case trackProcess:
 			// The rest is the command line, which may hold secrets.
-			r.process.PID, r.process.Name = int64(find(c.bytes, processPID).number), program(find(c.bytes, processName).bytes)
+			r.process.PID, r.process.Name = int64(find(c.Bytes, processPID).Value), program(find(c.Bytes, processName).Bytes)
 		}
 	}
 	r.tracks[uuid] = t
