@@ -1,0 +1,180 @@
+//go:build linux
+
+// Readers measures the conversion of a generated trace in each main format, beside
+// Python merely loading the same files.
+//
+//	go run ./bench/readers [-records 5000000] [-rounds 3] [-python=false] [FORMAT...]
+//
+// It fails if a record is lost or unlinked, or if a conversion is too slow or takes more
+// memory than the default budget. At the default size Python needs about 12 GB.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kernspan/kernspan/bench/internal/measure"
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/synthetic"
+)
+
+const (
+	budgetMiB  = 256
+	wantedRate = 500_000 // records a second
+)
+
+type bench struct {
+	records, rounds int
+	python          bool
+	kernspan, dir   string
+}
+
+func main() {
+	var b bench
+	flag.IntVar(&b.records, "records", 5_000_000, "the size of each trace")
+	flag.IntVar(&b.rounds, "rounds", 3, "how often to convert each; the median counts")
+	flag.BoolVar(&b.python, "python", true, "also load each with Python, once")
+	flag.Parse()
+	var known []string
+	var chosen []format
+	for _, f := range formats {
+		if known = append(known, f.name); flag.NArg() == 0 || slices.Contains(flag.Args(), f.name) {
+			chosen = append(chosen, f)
+		}
+	}
+	if len(chosen) < flag.NArg() || b.records < 1 || b.rounds < 1 {
+		fmt.Fprintf(os.Stderr, "usage: go run ./bench/readers [-records N] [-rounds N] [-python=false] [%s]...\n", strings.Join(known, "|"))
+		os.Exit(2)
+	}
+	measure.Main(func(dir string) (err error) {
+		b.dir = dir
+		if b.kernspan, err = measure.Build(dir); err != nil {
+			return err
+		}
+		fmt.Printf("%-12s %10s %9s %9s %10s %8s %9s %6s\n", "format", "records", "size", "kernspan", "records/s", "peak", "Python", "ratio")
+		for _, f := range chosen {
+			if failure := b.run(f); failure != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", f.name, failure))
+			}
+		}
+		return err
+	})
+}
+
+func (b *bench) run(f format) error {
+	folder := filepath.Join(b.dir, f.name)
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(folder) }() // measure.Main reports what stays
+	want, err := f.write(b, folder)
+	if err != nil {
+		return err
+	}
+	if err := b.check(folder, want.Counts); err != nil {
+		return err
+	}
+	files, size, err := list(folder)
+	if err != nil {
+		return err
+	}
+	seconds, peak, err := b.convert(folder)
+	if err != nil {
+		return err
+	}
+	var python string
+	if b.python {
+		theirs, err := load(f.load, files)
+		if err != nil {
+			return err
+		}
+		python = fmt.Sprintf(" %7.2f s %5.1f×", theirs, theirs/seconds)
+	}
+	rate := float64(want.records) / seconds
+	fmt.Printf("%-12s %10s %9s %7.2f s %10s %4d MiB%s\n",
+		f.name, human.Number(int64(want.records)), human.Bytes(size), seconds, human.Number(int64(rate)), peak, python)
+	switch {
+	case peak > budgetMiB:
+		return errors.New("the peak is over the budget")
+	case rate < wantedRate:
+		return fmt.Errorf("fewer than %s records a second", human.Number(wantedRate))
+	}
+	return nil
+}
+
+// convert returns the median time and the highest peak.
+func (b *bench) convert(input string) (seconds float64, peakMiB int64, err error) {
+	var times []float64
+	for range b.rounds {
+		s, err := measure.Run(b.kernspan, "convert", input, "--strict", "-o", filepath.Join(b.dir, "out.pftrace"))
+		if err != nil {
+			return 0, 0, err
+		}
+		times, peakMiB = append(times, s.Seconds), max(peakMiB, s.PeakMiB)
+	}
+	slices.Sort(times)
+	return times[len(times)/2], peakMiB, nil
+}
+
+// count returns what kernspan finds in an input, all of whose work must be linked. Its
+// summary has no count of syncs.
+func (b *bench) count(input string) (synthetic.Counts, error) {
+	s, err := measure.Run(b.kernspan, "stats", "--json", input)
+	if err != nil {
+		return synthetic.Counts{}, err
+	}
+	var got struct {
+		Calls                            int `json:"api_calls"`
+		Kernels, Copies, Memsets, Linked int
+		Ranges                           []struct{ Count int }
+		Problems                         map[string]any
+	}
+	if err := json.Unmarshal([]byte(s.Stdout), &got); err != nil {
+		return synthetic.Counts{}, err
+	}
+	counts := synthetic.Counts{Calls: got.Calls, Kernels: got.Kernels, Copies: got.Copies}
+	for _, r := range got.Ranges {
+		counts.Ranges += r.Count
+	}
+	if work := got.Kernels + got.Copies + got.Memsets; got.Linked != work || len(got.Problems) > 0 {
+		return counts, fmt.Errorf("linked %d of %d, with the problems %v", got.Linked, work, got.Problems)
+	}
+	return counts, nil
+}
+
+func (b *bench) check(input string, want synthetic.Counts) error {
+	got, err := b.count(input)
+	if got.Syncs = want.Syncs; err == nil && got != want {
+		return fmt.Errorf("read %+v, want %+v", got, want)
+	}
+	return err
+}
+
+// load returns the seconds in Python's loading alone: not its start, nor its exit.
+func load(statement string, files []string) (float64, error) {
+	s, err := measure.Run("python3", append([]string{"-c", fmt.Sprintf(python, statement)}, files...)...)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseFloat(strings.TrimSpace(s.Stdout), 64)
+}
+
+// list returns a folder's files, and their size.
+func list(folder string) (files []string, size int64, err error) {
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil {
+			return nil, 0, err
+		}
+		files, size = append(files, filepath.Join(folder, entry.Name())), size+info.Size()
+	}
+	return files, size, err
+}
