@@ -117,6 +117,8 @@ func unreadable(err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%w; check the path", err)
+	case errors.Is(err, input.ErrWindow):
+		return err
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("%w; make it readable with chmod, or run as its owner", err)
 	}

@@ -40,7 +40,8 @@ type limits struct {
 	kernelNames map[string]bool
 	nameBytes   int64
 	tracks      map[*event.Track]struct{}
-	held        int64 // bytes
+	recent      [64]*event.Track // of those, to spare most events the map
+	held        int64            // bytes
 }
 
 func newLimits(cfg *Config) limits {
@@ -82,6 +83,11 @@ func (l *limits) addKernelName(name string) error {
 
 // addTrack counts t, a track of h, if it is new.
 func (l *limits) addTrack(h *held, t *event.Track, processes int) error {
+	slot := &l.recent[(uint64(t.ID)+uint64(t.Kind)*8)%uint64(len(l.recent))]
+	if *slot == t {
+		return nil
+	}
+	*slot = t
 	if _, ok := l.tracks[t]; ok {
 		return nil
 	}

@@ -21,13 +21,13 @@ const unwindTime = 2 * time.Second
 // recordsChild says that signals are for a recorded program, whose end we wait for.
 var recordsChild atomic.Bool
 
-// watchSignals returns a context that the first signal cancels. A second signal, or
-// unwindTime, ends the process.
+// watchSignals returns a context that the first signal cancels, and ends the process
+// unwindTime later. A second signal does not hurry that, as timeout sends two at once.
 func watchSignals() context.Context {
 	// A closed pipe then fails the write, and does not kill us with files half written.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	signals := make(chan os.Signal, 2)
+	signals := make(chan os.Signal, 1)
 	ends := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored) // as under nohup
 	signal.Notify(signals, append(ends, syscall.SIGTERM)...)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -37,10 +37,7 @@ func watchSignals() context.Context {
 			signal.Stop(signals)
 			return
 		}
-		select {
-		case <-signals:
-		case <-time.After(unwindTime):
-		}
+		time.Sleep(unwindTime)
 		atomicfile.Abandon()
 		time.AfterFunc(unwindTime, func() { os.Exit(exitInterrupted) }) // standard error may be the pipe
 		say("interrupted")

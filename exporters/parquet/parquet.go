@@ -6,6 +6,7 @@
 package parquet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -45,19 +46,32 @@ func NewExporter(w io.Writer) *Exporter { return &Exporter{w} }
 // Export writes the whole trace. The file cannot be read until it returns, because
 // Parquet's index comes last.
 func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
-	t := newTable(x.w, trace)
+	out := &output{w: x.w}
+	t := newTable(out, trace)
 	for b := range batches {
 		if err := t.add(b); err != nil {
-			return fmt.Errorf("write Parquet rows: %w", err)
+			return cmp.Or(out.err, fmt.Errorf("write Parquet rows: %w", err))
 		}
 	}
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
 	if err := t.close(&trace.Problems); err != nil {
-		return fmt.Errorf("finish the Parquet file: %w", err)
+		return cmp.Or(out.err, fmt.Errorf("finish the Parquet file: %w", err))
 	}
 	return nil
+}
+
+// An output remembers a failed write, which the library buries under its own steps.
+type output struct {
+	w   io.Writer
+	err error
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	n, err := o.w.Write(p)
+	o.err = cmp.Or(o.err, err)
+	return n, err
 }
 
 // A table is the file being written.

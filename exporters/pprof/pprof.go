@@ -59,10 +59,8 @@ func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.
 	if err := t.profile(trace).Write(&file); err != nil {
 		return fmt.Errorf("encode the pprof profile: %w", err)
 	}
-	if _, err := file.WriteTo(x.w); err != nil {
-		return fmt.Errorf("write the pprof profile: %w", err)
-	}
-	return nil
+	_, err := file.WriteTo(x.w)
+	return err
 }
 
 // A tally sums GPU work by stack, rank and GPU.

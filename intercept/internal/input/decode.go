@@ -29,6 +29,9 @@ var ErrDamaged = errors.New("data is cut short or damaged")
 // maxZstdWindow is what zstd's own tool accepts without a flag.
 const maxZstdWindow = 128 << 20
 
+// ErrWindow refuses a zstd file that would take too much memory to unpack.
+var ErrWindow = fmt.Errorf("the zstd window is larger than the limit of %d MiB; unpack the file with `zstd -d --long=31`", maxZstdWindow>>20)
+
 // Packed data may unpack to freeBytes, and MaxRatio times its size beyond that.
 // Traces shrink 10 to 100 times; gzip can reach 1,032, and zstd 32,000.
 const (
@@ -118,7 +121,7 @@ func (u *unpacker) Read(p []byte) (int, error) {
 		return n, errBomb
 	}
 	if errors.Is(err, zstd.ErrWindowSizeExceeded) && u.bytes == 0 { // later on it may be damage
-		return n, fmt.Errorf("the zstd window is larger than the limit of %d MiB; unpack the file with `zstd -d --long=31`", maxZstdWindow>>20)
+		return n, ErrWindow
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = cmp.Or(u.from.err, damaged(u.format, err))

@@ -10,9 +10,6 @@ import (
 	"os"
 )
 
-// ErrChanged says that an input is no longer what was looked at.
-var ErrChanged = errors.New("while kernspan read it; try again once nothing writes to it")
-
 type guardKey struct{}
 
 // Guard returns a context that is cancelled when a file that was opened with it
@@ -65,7 +62,9 @@ func change(was, now fs.FileInfo, err error, mayGrow bool) error {
 	return nil
 }
 
-func changed(how string) error { return fmt.Errorf("the file %s %w", how, ErrChanged) }
+func changed(how string) error {
+	return fmt.Errorf("the file %s while kernspan read it; try again once nothing writes to it", how)
+}
 
 // AllowGrowth says that f's format is written by appending whole records. Open then
 // gives the part that was there when f was looked at, however often it is called.

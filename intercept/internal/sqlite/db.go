@@ -135,7 +135,7 @@ func (db *DB) Close() error {
 		return nil
 	}
 	for _, stmt := range slices.Collect(db.conn.Stmts()) {
-		_ = stmt.Close() // only repeats the error of its last step
+		_ = Contain(stmt.Close) // only repeats the error of its last step
 	}
 	return db.conn.Close()
 }
