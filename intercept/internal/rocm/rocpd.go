@@ -14,9 +14,10 @@ import (
 // tablePrefix starts the name of every table. A recording's uuid ends it.
 const tablePrefix = "rocpd_"
 
-// recordTables lists the tables of records that are read.
+const regionTable = "region"
+
+// recordTables lists the other tables of records that are read.
 var recordTables = map[string]func(*recording, *scan) error{
-	"region":          (*recording).readRegions,
 	"sample":          (*recording).readSamples,
 	"kernel_dispatch": (*recording).readKernels,
 	"memory_copy":     (*recording).readCopies,
@@ -107,16 +108,27 @@ func (rec *recording) read() error {
 		}
 	}
 	rec.strings = newStringTable(rec.db.Index(rec.table("string"), "id"))
-	var err error
-	for _, name := range tables {
-		if err = recordTables[name](rec, rec.newScan(name)); err != nil {
-			break
-		}
-	}
-	if err = cmp.Or(err, rec.strings.Close()); err != nil {
+	if err := cmp.Or(rec.readTables(tables), rec.strings.Close()); err != nil {
 		return err
 	}
 	return rec.finish()
+}
+
+// readTables makes the scan of regions first, so that the order of that long table and of
+// its arguments is checked while the others are read.
+func (rec *recording) readTables(tables []string) error {
+	regions := rec.newScan(regionTable)
+	readRegions := rec.hostReader(regions, regions.Column("name_id"))
+	for _, name := range tables {
+		read := readRegions
+		if name != regionTable {
+			read = func() error { return recordTables[name](rec, rec.newScan(name)) }
+		}
+		if err := read(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // survey finds the tables that have records to read, and counts the records of
@@ -134,7 +146,7 @@ func (rec *recording) survey() error {
 			rec.detailRows[name], err = rec.db.Estimate(table)
 		case name == "pmc_event":
 			rec.detailRows[name], err = rec.db.Count(table)
-		case recordTables[name] == nil:
+		case recordTables[name] == nil && name != regionTable:
 			n, err = rec.db.Count(table)
 			rec.unsupported("table "+tablePrefix+name, n)
 		default:

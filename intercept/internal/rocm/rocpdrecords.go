@@ -57,24 +57,26 @@ func (rec *recording) each(s *scan, add func(*record)) error {
 	})
 }
 
-func (rec *recording) readRegions(s *scan) error { return rec.readHost(s, s.Column("name_id")) }
-
 // readSamples reads the calls and markers that took no time. Their thread is in
 // their track, and a call's name is lost: the track has that of its kind.
 func (rec *recording) readSamples(s *scan) error {
 	track := s.Join(rec.table("track"), "id", s.Column("track_id"))
 	s.pid, s.tid = track.Column("pid"), track.Column("tid")
-	return rec.readHost(s, track.Column("name_id"))
+	return rec.hostReader(s, track.Column("name_id"))()
 }
 
-func (rec *recording) readHost(s *scan, name sqlite.Column) error {
+// hostReader completes a scan of calls and markers, and returns what reads them.
+func (rec *recording) hostReader(s *scan, name sqlite.Column) func() error {
 	category, ancestor, extra := s.event.Column("category_id"), s.event.Column("parent_stack_id"), s.event.Column("extdata")
 	args := rec.details("arg", s)
 	args.OrderBy(args.Column("position"))
 	argName, argValue := args.Column("name"), args.Column("value")
+	if s.Ahead(); !args.started {
+		args.Ahead()
+	}
 	var skipped int64
 	var skippedKind string
-	err := rec.each(s, func(r *record) {
+	add := func(r *record) {
 		d, kind := callDomain, rec.strings.get(category)
 		if len(kind) > 0 {
 			d = domainOf(kind, r.correlation)
@@ -98,9 +100,12 @@ func (rec *recording) readHost(s *scan, name sqlite.Column) error {
 		}
 		r.ancestor = ancestor.Int()
 		rec.host(r, d)
-	})
-	rec.unsupported(skippedKind, skipped)
-	return cmp.Or(err, args.Close())
+	}
+	return func() error {
+		err := rec.each(s, add)
+		rec.unsupported(skippedKind, skipped)
+		return cmp.Or(err, args.Close())
+	}
 }
 
 // eachWork is each for kernels and copies, which share a few more columns.

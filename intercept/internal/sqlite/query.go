@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -35,10 +36,10 @@ type Query struct {
 
 	results, from, where, order []string
 
-	sources, sorted []*source // of the results and of the order, where they are stored
-	joins           []join
-	needsEngine     bool
-	walk            *walk // nil if the engine gives the rows
+	sources, sorted      []*source // of the results and of the order, where they are stored
+	joins                []join
+	needsEngine, planned bool
+	walk                 *walk // nil if the engine gives the rows
 }
 
 type join struct {
@@ -202,7 +203,14 @@ func (q *Query) prepare() bool {
 }
 
 func (q *Query) start() {
-	q.startWalk()
+	if q.Ahead(); q.walk != nil && <-q.walk.inOrder {
+		q.where, q.order = []string{"t0.rowid = ?"}, nil
+	} else {
+		q.walk = nil
+		for _, s := range q.sources {
+			s.link = nil
+		}
+	}
 	var err error
 	q.stmt, _, err = q.db.conn.Prepare(q.sql())
 	q.fail(err)
@@ -245,6 +253,7 @@ func (q *Query) explain(err error) error {
 type walk struct {
 	rows     *btree.Cursor
 	joins    []*link
+	inOrder  chan bool
 	selected bool // the statement is on the current row
 }
 
@@ -285,53 +294,66 @@ func (s *source) int() int64 {
 	return s.Int(s.column)
 }
 
-// startWalk makes q walk if it only asks for stored values, in the order they are stored.
-func (q *Query) startWalk() {
-	if len(q.where) > 0 || q.needsEngine || slices.ContainsFunc(q.sorted, func(s *source) bool { return s.Table != q.Table }) {
-		return
-	}
-	file := q.db.pages()
-	if file == nil {
-		return
-	}
-	tables := append([]join{{Table: q.Table}}, q.joins...)
-	roots, ids := make([]uint32, len(tables)), make([]int, len(tables))
-	for i, t := range tables {
-		if roots[i], ids[i] = q.db.layout(t.schema); roots[i] == 0 || i > 0 && ids[i] != t.schema.index(t.key) {
-			return
-		}
-	}
-	open := func(i int, sources []*source) *link {
-		l, width := &link{key: tables[i].value, absent: present}, 0
-		for _, s := range sources {
-			if s.Table == tables[i].Table {
-				if s.link = l; s.column == ids[i] {
-					s.column = rowid
-				}
-				width = max(width, s.column+1)
-			}
-		}
-		l.Cursor = file.Table(roots[i], width)
-		return l
-	}
-	if len(q.sorted) > 0 && !q.inOrder(open(0, q.sorted).Cursor) {
-		for _, s := range q.sorted {
-			s.link = nil
-		}
-		return
-	}
-	q.walk, q.where, q.order = &walk{rows: open(0, q.sources).Cursor}, []string{"t0.rowid = ?"}, nil
-	for i := range q.joins {
-		q.walk.joins = append(q.walk.joins, open(i+1, q.sources))
+// Ahead starts finding out, on another goroutine, whether the rows are already stored in
+// the order of [Query.OrderBy]. Call it, if at all, once q is complete.
+func (q *Query) Ahead() {
+	if !q.planned && !q.done {
+		q.planned, q.walk = true, q.planWalk()
 	}
 }
 
-// inOrder reports whether the keys of the order are integers that are stored in it.
-func (q *Query) inOrder(rows *btree.Cursor) bool {
-	before := slices.Repeat([]int64{math.MinInt64}, len(q.sorted))
-	for rows.Next() && q.db.ctx.Err() == nil {
+// planWalk returns nil unless q only asks for stored values.
+func (q *Query) planWalk() *walk {
+	if len(q.where) > 0 || q.needsEngine || slices.ContainsFunc(q.sorted, func(s *source) bool { return s.Table != q.Table }) {
+		return nil
+	}
+	file := q.db.pages()
+	if file == nil {
+		return nil
+	}
+	w := &walk{inOrder: make(chan bool, 1)}
+	for i, t := range append([]join{{Table: q.Table}}, q.joins...) {
+		root, id := q.db.layout(t.schema)
+		if root == 0 || i > 0 && id != t.schema.index(t.key) {
+			return nil
+		}
+		own := slices.DeleteFunc(slices.Clone(q.sources), func(s *source) bool { return s.Table != t.Table })
+		for _, s := range own {
+			if s.column == id {
+				s.column = rowid
+			}
+		}
+		l := newLink(file, root, own)
+		if l.key = t.value; i > 0 {
+			w.joins = append(w.joins, l)
+			continue
+		}
+		var keys []*source
+		for _, s := range q.sorted {
+			keys = append(keys, new(*s))
+		}
+		w.rows = l.Cursor
+		go func(l *link) { w.inOrder <- l.inOrder(q.db.ctx, keys) }(newLink(file.Clone(), root, keys))
+	}
+	return w
+}
+
+// newLink opens a table for reading the sources.
+func newLink(file *btree.File, root uint32, sources []*source) *link {
+	l, width := &link{absent: present}, 0
+	for _, s := range sources {
+		s.link, width = l, max(width, s.column+1)
+	}
+	l.Cursor = file.Table(root, width)
+	return l
+}
+
+// inOrder reports whether the keys are integers that never fall. Closing the database ends it.
+func (l *link) inOrder(ctx context.Context, keys []*source) bool {
+	before := slices.Repeat([]int64{math.MinInt64}, len(keys))
+	for len(keys) > 0 && l.Next() && ctx.Err() == nil {
 		tied := true
-		for i, s := range q.sorted {
+		for i, s := range keys {
 			if s.typ() != btree.Int {
 				return false
 			}
@@ -342,7 +364,7 @@ func (q *Query) inOrder(rows *btree.Cursor) bool {
 			tied, before[i] = tied && key == before[i], key
 		}
 	}
-	return rows.Err() == nil
+	return l.Err() == nil
 }
 
 func (q *Query) walkOn() bool {

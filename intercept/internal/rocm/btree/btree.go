@@ -15,7 +15,9 @@ import (
 var ErrCorrupt = errors.New("a table's pages are out of order")
 
 const (
-	headerBytes = 100
+	// A read of the magic makes the engine's file change its state, and so is not safe
+	// beside other reads.
+	magicBytes, headerBytes = 16, 100
 
 	// The types of a table's pages.
 	interiorPage, leafPage = 5, 13
@@ -42,7 +44,7 @@ type block struct {
 // reserved for checksums or the like.
 func Open(r io.ReaderAt) *File {
 	var h [headerBytes]byte
-	if _, err := r.ReadAt(h[:], 0); err != nil || binary.BigEndian.Uint32(h[56:]) != 1 || h[20] != 0 {
+	if _, err := r.ReadAt(h[magicBytes:], magicBytes); err != nil || binary.BigEndian.Uint32(h[56:]) != 1 || h[20] != 0 {
 		return nil
 	}
 	size := int(h[16])<<8 | int(h[17])<<16 // 1 stands for 65,536
@@ -52,6 +54,9 @@ func Open(r io.ReaderAt) *File {
 	return &File{r: r, pageBytes: size}
 }
 
+// Clone returns the same file, for another goroutine.
+func (f *File) Clone() *File { return &File{r: f.r, pageBytes: f.pageBytes} }
+
 // read copies a page into buf. With ahead, it expects the next ones to be wanted too.
 func (f *File) read(buf []byte, number uint32, ahead bool) error {
 	if number < 2 { // the first is the schema's
@@ -60,7 +65,7 @@ func (f *File) read(buf []byte, number uint32, ahead bool) error {
 	at := int64(number-1) * int64(f.pageBytes)
 	b, start := &f.blocks[at/blockBytes%cachedBlocks], at&^(blockBytes-1)
 	if b.data == nil || b.offset != start {
-		if !ahead {
+		if !ahead || start == 0 {
 			n, err := f.r.ReadAt(buf, at)
 			return short(n < len(buf), err)
 		}
