@@ -54,7 +54,8 @@ func (f *finder) file(ctx context.Context, name string, named bool) error {
 	if f.seen[path] = true; format == threadTotals {
 		f.threadTraces = append(f.threadTraces, att.Totals(file))
 	} else {
-		f.add(&run{format, []*input.File{file}, named}, path)
+		f.add(&run{format, []*input.File{file}, named, format == rocprofCSV && !rocm.HasRecords(file.Head)}, path)
+		file.Shelve()
 	}
 	return nil
 }
@@ -84,7 +85,7 @@ func (f *finder) add(r *run, path string) {
 	switch old := f.byStem[stem]; {
 	case old != nil && old.format == rocprofCSV && r.format == rocprofCSV:
 		if !slices.ContainsFunc(old.files, func(g *input.File) bool { return unpackedName(g.Name) == unpackedName(r.files[0].Name) }) {
-			old.files = append(old.files, r.files...)
+			old.files, old.bare = append(old.files, r.files...), old.bare && r.bare
 		}
 	case old == nil, old.format == r.format && unpackedName(old.files[0].Name) != unpackedName(r.files[0].Name):
 		f.byStem[stem], f.runs = r, append(f.runs, r)
@@ -151,9 +152,7 @@ func mayBeTrace(path string, err error) bool {
 // files returns what was found, less the CSV files that only describe a run or
 // repeat a thread trace.
 func (f *finder) files() (*Files, error) {
-	runs := slices.DeleteFunc(slices.Clone(f.runs), func(r *run) bool {
-		return r.format == rocprofCSV && !slices.ContainsFunc(r.files, func(g *input.File) bool { return rocm.HasRecords(g.Head) })
-	})
+	runs := slices.DeleteFunc(slices.Clone(f.runs), func(r *run) bool { return r.bare })
 	traces := slices.DeleteFunc(slices.Clone(f.threadTraces), func(c *att.Capture) bool { return slices.ContainsFunc(f.threadTraces, c.Repeats) })
 	if len(runs)+len(traces) == 0 && len(f.runs) > 0 {
 		return nil, fmt.Errorf("%s: this is a summary with no records; name the *_trace.csv files, or their folder", f.runs[0].files[0].Name)

@@ -126,6 +126,12 @@ func unreadable(err error) error {
 }
 
 func (r *run) read(ctx context.Context, w *emit.Writer) error {
+	for _, f := range r.files {
+		if err := f.Recall(ctx); err != nil {
+			return err
+		}
+		defer f.Shelve()
+	}
 	if r.format == rocprofCSV {
 		return rocm.ReadCSV(ctx, r.files, w)
 	}

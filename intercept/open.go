@@ -59,6 +59,7 @@ type run struct {
 	format *format
 	files  []*input.File
 	named  bool // by the user, and not just found in a folder
+	bare   bool // its CSV files only describe the run
 }
 
 // Open looks at the named inputs: files, folders, or "-" for standard input. In a

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kernspan/kernspan/internal/tracetest"
 	"github.com/kernspan/kernspan/pipeline"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -59,6 +60,17 @@ func TestLimits(t *testing.T) {
 		if err != nil {
 			t.Errorf("within the limit, with more memory or with no limit: %v", err)
 		}
+	}
+}
+
+func TestLiveSourceHasNoLimits(t *testing.T) {
+	name, r := strings.Repeat("r", 5<<20), new(recording)
+	live := tracetest.Live{Records: tracetest.Records{{PID: 1, Event: event.Event{Kind: event.Mark, Name: name, Start: 1, End: 1}}}}
+	if _, err := pipeline.Run(t.Context(), pipeline.Config{Live: live, Exporters: []pipeline.Exporter{r}}); err != nil {
+		t.Fatal(err)
+	}
+	if got := r.events(); len(got) != 1 || got[0].Name != name {
+		t.Errorf("got %d events, want the one whole", len(got))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -33,6 +34,8 @@ type File struct {
 	path       string
 	compressed bool
 	bareCR     bool
+	headSize   int // of a Head that has been shelved
+	headSum    uint32
 	mayGrow    bool
 	looked     fs.FileInfo
 	stat       func() (fs.FileInfo, error) // nil if there is no file that could change
@@ -91,6 +94,31 @@ func Look(ctx context.Context, name string) (*File, error) {
 		return f, nil
 	}
 	return f, content.Close()
+}
+
+// Shelve frees Head until [File.Recall], as those of a cluster's files add up. A pipe
+// keeps its own.
+func (f *File) Shelve() {
+	if !f.IsPipe() && f.Head != nil {
+		f.Head, f.headSize, f.headSum = nil, len(f.Head), crc32.ChecksumIEEE(f.Head)
+	}
+}
+
+// Recall reads Head again, and fails if it is not the same.
+func (f *File) Recall(ctx context.Context) error {
+	if f.Head != nil {
+		return nil
+	}
+	now, err := f.stat()
+	if err = change(f.looked, now, err, true); err != nil { // first, as a pipe in its place would block
+		return raise(ctx, f.Name, err)
+	}
+	again, err := Look(ctx, f.path)
+	if err == nil && len(again.Head) >= f.headSize && crc32.ChecksumIEEE(again.Head[:f.headSize]) == f.headSum {
+		f.Head = again.Head[:f.headSize]
+		return nil
+	}
+	return raise(ctx, f.Name, cmp.Or(err, changed("was rewritten")))
 }
 
 // IsPipe reports whether the file can be opened only once.

@@ -99,7 +99,7 @@ func (d *decoder) packet(message []byte) error {
 	if rare {
 		return d.rarePacket(s, message)
 	}
-	s.intern(interned)
+	s.intern(d.w, interned)
 	at := event.Time(timestamp)
 	if !absolute {
 		s.clock += at
@@ -115,7 +115,8 @@ func (s *sequence) clear() {
 	s.categories, s.names, s.keys, s.values = map[uint64]string{}, map[uint64]string{}, map[uint64]string{}, map[uint64]string{}
 }
 
-func (s *sequence) intern(message []byte) {
+// intern keeps the strings through w, as every rank has much the same.
+func (s *sequence) intern(w *emit.Writer, message []byte) {
 	for r := wire.Read(message); r.Next(); {
 		var id uint64
 		var text string
@@ -123,7 +124,7 @@ func (s *sequence) intern(message []byte) {
 			if entry.Number == pftrace.InternedID {
 				id = entry.Value
 			} else {
-				text = string(entry.Bytes)
+				text = w.Intern(entry.Bytes)
 			}
 		}
 		switch r.Number {
