@@ -1,8 +1,11 @@
-// Package intercept turns what GPU profilers wrote into sources for the pipeline.
+// Package intercept turns what GPU profilers wrote, or a running CUDA program, into
+// sources for the pipeline.
 //
-// It recognises an input by its content, never by its name. It reads the JSON of
-// PyTorch's profiler, the CSV, JSON and rocpd files of rocprofv3, and the SQLite
-// export of Nsight Systems, each plain, gzip or zstd. Inputs are only ever read.
+// [Open] recognises an input by its content, plain, gzip or zstd: PyTorch's and JAX's
+// JSON; rocprofv3's CSV, JSON, rocpd, Perfetto files and thread traces; the files of
+// rocprofiler-sdk, rpd and rocprof v1; Nsight Systems' SQLite; hardware counters; and
+// kernspan's own .pftrace. Inputs are only read, times are never altered, and every
+// record that is skipped or repaired is counted as an [event.Problem].
 package intercept
 
 import (

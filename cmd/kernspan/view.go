@@ -35,7 +35,9 @@ func view(c *cli.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; stop the other kernspan view or trace_processor that holds the port", err)
 	}
-	fmt.Println(server.URL())
+	if _, err := fmt.Println(server.URL()); err != nil {
+		return err
+	}
 	if c.Bool("no-browser") || !viewer.OpenBrowser(server.URL()) {
 		host, _ := os.Hostname()
 		say("open that address in a browser; on another machine, first run: ssh -L %d:127.0.0.1:%d %s", server.Port(), server.Port(), host)
@@ -72,7 +74,7 @@ func openForView(c *cli.Context) (viewed, error) {
 	if err != nil {
 		return viewed{}, err
 	}
-	v := viewed{f, true}
+	v := viewed{f, os.Remove(f.Name()) != nil} // with no name, not even SIGKILL leaves it; Windows refuses
 	if err := j.run(c.Context, perfetto.NewExporter(f)); err != nil {
 		v.Close()
 		return viewed{}, err

@@ -10,11 +10,13 @@ type process struct {
 	*sequence
 	layout
 	timeline timeline
+	aside    timeline // for slices that are known too late for that; empty between uses
 	gauges   gauges
 
 	launches    map[event.ID]flows // calls whose work is still to come
 	accesses    map[int64]bool     // memory instructions whose wait is still to come
 	projections map[event.ID]*projection
+	spare       []*projection
 	openRanges  map[event.ID]*event.Event
 }
 
@@ -25,7 +27,7 @@ type flows struct{ next, end uint64 }
 func (f *file) newProcess(of *event.Process) *process {
 	s := f.newSequence(of.Start)
 	return &process{
-		sequence: s, layout: f.newLayout(s, of), timeline: timeline{sequence: s, write: s.write},
+		sequence: s, layout: f.newLayout(s, of), timeline: timeline{sequence: s, write: s.write}, aside: timeline{sequence: s, write: s.writeAside},
 		launches: map[event.ID]flows{}, projections: map[event.ID]*projection{}, openRanges: map[event.ID]*event.Event{},
 		accesses: map[int64]bool{}, gauges: gauges{byPart: map[partKey]*gauge{}, byState: map[partKey]*gauge{}},
 	}
@@ -38,9 +40,8 @@ func (p *process) add(e *event.Event) {
 	case e.Kind == event.RangeDone:
 		if r := e.Parent; r.Flags&event.Open != 0 {
 			delete(p.openRanges, r.ID)
-			t := timeline{sequence: p.sequence, write: p.writeAside}
-			p.slice(&t, p.row(r.Track, longRanges), r)
-			t.advance(never)
+			p.slice(&p.aside, p.row(r.Track, longRanges), r)
+			p.aside.advance(never)
 		}
 		p.rangeDone(e.Parent)
 	case e.Kind == event.Range && e.Flags&event.Open != 0:

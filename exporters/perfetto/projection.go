@@ -35,7 +35,12 @@ type projected struct {
 func (p *process) projectionOf(r *event.Event) *projection {
 	j := p.projections[r.ID]
 	if j == nil {
-		j = new(projection)
+		if n := len(p.spare) - 1; n >= 0 {
+			j, p.spare = p.spare[n], p.spare[:n]
+			j.extents, j.inner = j.extents[:0], j.inner[:0]
+		} else {
+			j = new(projection)
+		}
 		p.projections[r.ID] = j
 	}
 	return j
@@ -58,6 +63,7 @@ func (p *process) rangeDone(r *event.Event) {
 		return
 	}
 	delete(p.projections, r.ID)
+	defer p.recycle(j)
 	for _, x := range j.extents {
 		j.inner = append(j.inner, projected{x, r.Name, r.ID})
 	}
@@ -74,11 +80,18 @@ func (p *process) rangeDone(r *event.Event) {
 	p.writeProjected(j.inner)
 }
 
+func (p *process) recycle(j *projection) {
+	const maxSpare, maxRoom = 64, 1024
+	if len(p.spare) < maxSpare && cap(j.inner) <= maxRoom {
+		p.spare = append(p.spare, j)
+	}
+}
+
 func (p *process) writeProjected(list []projected) {
 	slices.SortFunc(list, func(a, b projected) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end), cmp.Compare(a.id, b.id), a.track.Compare(b.track))
 	})
-	t := timeline{sequence: p.sequence, write: p.writeAside}
+	t := &p.aside
 	for _, s := range list {
 		t.begin(p.row(s.track, projectedRanges), s.start, s.end, "gpu_range", s.name)
 		t.write(s.start)

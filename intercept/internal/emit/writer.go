@@ -15,6 +15,9 @@ const (
 	batchEvents = 1024
 	arenaBytes  = 32 << 10
 
+	// fullBytes of new text are worth sending, however few their events.
+	fullBytes = 1 << 20
+
 	// internBytes bounds the table of interned strings. Past it the table starts
 	// afresh, so a trace of ever new names costs sharing and not memory.
 	internBytes = 4 << 20
@@ -37,6 +40,7 @@ type Writer struct {
 	full     [][]event.Event
 	events   []event.Event
 	problems *event.Problems // since the last Flush
+	newBytes int             // likewise
 
 	interned     map[string]string
 	internedSize int
@@ -66,13 +70,19 @@ func (w *Writer) Intern(b []byte) string {
 		w.internedSize = len(b)
 	}
 	s := string(b)
-	w.interned[s] = s
+	w.interned[s], w.newBytes = s, w.newBytes+len(s)
 	return s
 }
 
 // Emit adds e, and flushes when a batch is full.
 func (w *Writer) Emit(e *event.Event) error {
-	if w.Add(e); len(w.full) == 0 {
+	w.Add(e)
+	return w.Pace()
+}
+
+// Pace flushes if a batch is full.
+func (w *Writer) Pace() error {
+	if len(w.full) == 0 && w.newBytes < fullBytes {
 		return nil
 	}
 	return w.Flush()
@@ -111,6 +121,7 @@ func (w *Writer) keep(b []byte) string {
 	}
 	start := w.arena.Len()
 	w.arena.Write(b)
+	w.newBytes += len(b)
 	return w.arena.String()[start:]
 }
 
@@ -149,6 +160,6 @@ func (w *Writer) Flush() error {
 // Discard forgets what was added and counted since the last Flush.
 func (w *Writer) Discard() {
 	clear(w.full)
-	w.full, w.events, w.problems = w.full[:0], w.events[:0], new(event.Problems)
+	w.full, w.events, w.problems, w.newBytes = w.full[:0], w.events[:0], new(event.Problems), 0
 	w.DropArgs()
 }

@@ -97,11 +97,11 @@ func (s *csvSet) read(ctx context.Context, f csvFile) error {
 	rows := newRows(content, f.header)
 	var skipped int64
 	var skippedKind string
-	for n := int64(1); rows.next(); n++ {
+	for rows.next() {
 		if kind := s.add(rows); kind != "" {
 			skipped, skippedKind = skipped+1, cmp.Or(skippedKind, kind)
 		}
-		if err := s.pace(n); err != nil {
+		if err := s.Pace(); err != nil {
 			return err
 		}
 	}

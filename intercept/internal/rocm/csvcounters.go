@@ -88,7 +88,7 @@ func (s *csvSet) finishCounters() error {
 		name = append(name[:0], d.kernel...)
 		d.name = name
 		s.counters(&d.record, samples)
-		if err := s.pace(int64(i + 1)); err != nil {
+		if err := s.Pace(); err != nil {
 			return err
 		}
 	}

@@ -108,7 +108,7 @@ func (s *sink) pagings(p *process, list []paging) error {
 			}
 			open, told, toldStart = open[:0], told[:0], -1
 		}
-		if err := s.pace(int64(i + 1)); err != nil {
+		if err := s.Pace(); err != nil {
 			return err
 		}
 	}

@@ -88,7 +88,6 @@ type recording struct {
 	paged       map[*process][]paging
 
 	tables   []string // those that have records to read
-	rows     int64
 	progress *sqlite.Progress
 }
 

@@ -52,8 +52,7 @@ func (rec *recording) each(s *scan, add func(*record)) error {
 		} else {
 			add(&r)
 		}
-		rec.rows++
-		return cmp.Or(rec.progress.Advance(), rec.pace(rec.rows))
+		return cmp.Or(rec.progress.Advance(), rec.Pace())
 	})
 }
 

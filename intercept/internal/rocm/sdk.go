@@ -170,14 +170,14 @@ func (r *sdkRun) finish() error {
 			cmp.Compare(a.phase, b.phase), cmp.Compare(a.end, b.end), cmp.Compare(a.operation, b.operation))
 	})
 	p := &recordParser{sink: r.out, tables: r.jsonProcess}
-	for rest, topics := r.held, int64(1); len(rest) > 0; topics++ {
+	for rest := r.held; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && compareTopic(&rest[0], &rest[n]) == 0 {
 			n++
 		}
 		r.addTopic(p, rest[:n])
 		rest = rest[n:]
-		if err := p.pace(topics); err != nil {
+		if err := p.Pace(); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,7 @@ func (r *sdkRun) addMarkers(p *recordParser) error {
 		default:
 			p.addCall()
 		}
-		if err := p.pace(int64(i + 1)); err != nil {
+		if err := p.Pace(); err != nil {
 			return err
 		}
 	}

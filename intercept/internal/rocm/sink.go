@@ -72,15 +72,6 @@ func (s *sink) unsupported(kind string, n int64) {
 	s.Problem(emit.Unsupported, n, s.place+": "+kind)
 }
 
-// pace flushes after every so many rows, for a reader that adds rows one by one.
-func (s *sink) pace(rows int64) error {
-	const rowsPerFlush = 4096
-	if rows%rowsPerFlush != 0 {
-		return nil
-	}
-	return s.Flush()
-}
-
 func (r *record) event(kind event.Kind, track *event.Track) event.Event {
 	return event.Event{
 		Kind: kind, Track: track, Start: event.Time(r.start), End: event.Time(r.end),

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/kernspan/kernspan/intercept/internal/readertest"
-	"github.com/kernspan/kernspan/intercept/internal/rocm/btree"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
+	"github.com/kernspan/kernspan/intercept/internal/sqlite/btree"
 	"github.com/kernspan/kernspan/internal/tracetest"
 )
 
