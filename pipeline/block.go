@@ -13,12 +13,16 @@ import (
 // arguments of a large model's training step take about a tenth of it.
 const maxTableBytes = 8 << 20
 
-// tables number what a spill's events share.
-type tables struct {
+// shared is what a spill's events name by number. It is only ever appended to.
+type shared struct {
 	tracks  []*event.Track
-	trackID map[*event.Track]int64
+	strings []string
+}
 
-	strings     []string
+// tables give out those numbers.
+type tables struct {
+	shared
+	trackID     map[*event.Track]int64
 	stringID    memo.Map[int64] // from 1
 	stringBytes int
 }
@@ -74,8 +78,8 @@ func (w *blockWriter) item(it item) {
 	if w.major, w.start = it.major, int64(e.Start); what&rare != 0 {
 		w.ints(int64(e.Correlation), int64(e.Ancestor), int64(e.Joined), int64(e.Fanout))
 	}
-	w.shared(e.Name)
-	w.shared(string(e.Args))
+	w.repeated(e.Name)
+	w.repeated(string(e.Args))
 	w.literal(string(e.Extra))
 	w.events++
 }
@@ -88,8 +92,8 @@ func (w *blockWriter) ints(ints ...int64) {
 	w.buf = buf
 }
 
-// shared writes a string's number, or 0 and then the string.
-func (w *blockWriter) shared(s string) {
+// repeated writes a string's number, or 0 and then the string.
+func (w *blockWriter) repeated(s string) {
 	n := w.string(s)
 	if n == 0 {
 		n = w.local[s]
@@ -115,7 +119,7 @@ type block struct {
 }
 
 // decode replaces b's events. Their strings point into data.
-func (b *block) decode(data string, count int, t *tables) []item {
+func (b *block) decode(data string, count int, t *shared) []item {
 	b.events, b.items = slices.Grow(b.events[:0], count)[:count], slices.Grow(b.items[:0], count)[:count]
 	b.data, b.at, b.local = data, 0, b.local[:0]
 	var major, start int64
@@ -131,7 +135,7 @@ func (b *block) decode(data string, count int, t *tables) []item {
 		} else {
 			e.Correlation, e.Ancestor, e.Joined, e.Fanout = 0, 0, 0, 0
 		}
-		e.Name, e.Args, e.Extra = b.shared(t), event.Args(b.shared(t)), event.Args(b.literal())
+		e.Name, e.Args, e.Extra = b.repeated(t), event.Args(b.repeated(t)), event.Args(b.literal())
 	}
 	return b.items
 }
@@ -148,7 +152,7 @@ func (b *block) int() int64 {
 	}
 }
 
-func (b *block) shared(t *tables) string {
+func (b *block) repeated(t *shared) string {
 	switch n := b.int(); {
 	case n > 0:
 		return t.strings[n-1]

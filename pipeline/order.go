@@ -115,9 +115,9 @@ func (o *order) add(ctx context.Context, events []event.Event) error {
 	// the next is read, and small parts leave the garbage collector little to mark.
 	switch {
 	case !o.spilled && o.meter.bytes+o.limits.held > o.budget:
-		return cmp.Or(o.startSpill(ctx), o.spilling.Wait())
+		return cmp.Or(o.startSpill(ctx, o.unjoined()...), o.spilling.Wait())
 	case o.spilled && o.meter.bytes > o.budget/spillParts:
-		return o.startSpill(ctx)
+		return o.startSpill(ctx, o.unjoined()...)
 	}
 	return nil
 }
@@ -173,17 +173,23 @@ func (o *order) held(p *event.Process) *held {
 	return h
 }
 
-// startSpill starts to write all that is in memory, once the last spill has ended.
-func (o *order) startSpill(ctx context.Context) error {
+// unjoined returns the sorters that the sources fill.
+func (o *order) unjoined() (sorters []*sorter) {
+	for _, h := range o.processes {
+		sorters = append(sorters, &h.joinable, &h.rest)
+	}
+	return sorters
+}
+
+// startSpill starts to write what the sorters have in memory, once the last spill has ended.
+func (o *order) startSpill(ctx context.Context, sorters ...*sorter) error {
 	if err := o.spilling.Wait(); err != nil {
 		return err
 	}
 	var writes []func() error
-	for _, h := range o.processes {
-		for _, s := range []*sorter{&h.joinable, &h.rest} {
-			if piles := s.take(); len(piles) > 0 {
-				writes = append(writes, func() error { return s.write(ctx, piles, &o.spill) })
-			}
+	for _, s := range sorters {
+		if piles := s.take(); len(piles) > 0 {
+			writes = append(writes, func() error { return s.write(ctx, piles, &o.spill) })
 		}
 	}
 	o.meter, o.spilled = meter{}, true
@@ -247,7 +253,7 @@ func rank(p *event.Process) int {
 // run sends every event, correlated and in order, and then closes out.
 func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin event.Time) error {
 	if o.spilled { // free the whole budget for the join
-		if err := cmp.Or(o.startSpill(ctx), o.spilling.Wait()); err != nil {
+		if err := cmp.Or(o.startSpill(ctx, o.unjoined()...), o.spilling.Wait()); err != nil {
 			return err
 		}
 	}
@@ -334,9 +340,9 @@ func (o *order) join(ctx context.Context, h *held, s *selector) (skew event.Time
 		if c.add(it.event); o.meter.bytes <= o.budget/spillParts {
 			return nil
 		}
-		o.meter = meter{}
-		return h.joined.write(ctx, h.joined.take(), &o.spill)
+		return o.startSpill(ctx, &h.joined)
 	})
+	err = cmp.Or(err, o.spilling.Wait())
 	c.finish()
 	o.unlinked += c.unlinked
 	return skew, err

@@ -111,9 +111,6 @@ func (s *sorter) take() []*cursor {
 
 // write makes a new run of what was taken. Items may be added meanwhile.
 func (s *sorter) write(ctx context.Context, cursors []*cursor, file *spill) error {
-	if len(cursors) == 0 {
-		return nil
-	}
 	for level := 0; ; level++ {
 		r, err := file.write(ctx, cursors, level)
 		if err != nil {

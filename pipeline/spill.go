@@ -25,7 +25,8 @@ type spill struct {
 
 // A run is a sorted sequence of blocks in a spill.
 type run struct {
-	spill  *spill
+	file   *os.File
+	shared shared // as it was when the run was written, so that it can be read beside a write
 	offset int64
 	blocks []blockSize
 	level  int // how often its items have been merged
@@ -56,7 +57,7 @@ func (s *spill) write(ctx context.Context, cursors []*cursor, level int) (run, e
 		_ = os.Remove(file.Name())
 		s.file = file
 	}
-	r := run{spill: s, offset: s.size, level: level}
+	r := run{file: s.file, offset: s.size, level: level}
 	w := blockWriter{tables: &s.tables, local: map[string]int64{}}
 	flush := func() error {
 		if _, err := s.file.Write(w.buf); err != nil {
@@ -77,6 +78,7 @@ func (s *spill) write(ctx context.Context, cursors []*cursor, level int) (run, e
 	if err == nil && w.events > 0 {
 		err = flush()
 	}
+	r.shared = s.shared
 	return r, err
 }
 
@@ -102,10 +104,10 @@ func (c *cursor) refill(ctx context.Context) error {
 	}
 	// A new array for each block, as its strings stay valid.
 	data := make([]byte, size.bytes)
-	if _, err := c.run.spill.file.ReadAt(data, c.run.offset); err != nil {
+	if _, err := c.run.file.ReadAt(data, c.run.offset); err != nil {
 		return spillError(err)
 	}
 	c.run.blocks, c.run.offset = c.run.blocks[1:], c.run.offset+int64(size.bytes)
-	c.items = b.decode(unsafe.String(unsafe.SliceData(data), len(data)), int(size.events), &c.run.spill.tables)
+	c.items = b.decode(unsafe.String(unsafe.SliceData(data), len(data)), int(size.events), &c.run.shared)
 	return context.Cause(ctx)
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/kernspan/kernspan/internal/wire"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -100,7 +100,7 @@ func (r *rowBuilder) arguments(e *event.Event) {
 
 // put keeps the first value of a key, because readers refuse a map with one twice.
 func put(entries []entry, key string, value parquet.Value) []entry {
-	key = valid(key)
+	key = wire.Valid(key)
 	if slices.ContainsFunc(entries, func(e entry) bool { return e.key == key }) {
 		return entries
 	}
@@ -155,18 +155,11 @@ func (r *rowBuilder) optionalID(e *event.Event) {
 	r.optionalInt(int64(id), e != nil)
 }
 
-func text(s string) parquet.Value { return view(valid(s)) }
+func text(s string) parquet.Value { return view(wire.Valid(s)) }
 
 // view does not copy s, which the writer only reads.
 func view(s string) parquet.Value {
 	return parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(s), len(s)))
-}
-
-func valid(s string) string {
-	if utf8.ValidString(s) { // much faster than finding nothing to replace
-		return s
-	}
-	return strings.ToValidUTF8(s, "\uFFFD")
 }
 
 func nameOf(e *event.Event) string {

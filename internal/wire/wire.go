@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -56,7 +57,12 @@ func Bytes[T []byte | string](b []byte, field uint64, v T) []byte {
 }
 
 // Valid returns text as valid UTF-8, which protobuf requires of a string.
-func Valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+func Valid(text string) string {
+	if utf8.ValidString(text) { // much faster than finding nothing to replace
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
 
 // A Field is one field of a message. A number is in Value, and anything of a
 // length in Bytes.

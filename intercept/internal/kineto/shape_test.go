@@ -1,6 +1,7 @@
 package kineto
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -47,4 +48,27 @@ func TestShapesChangeNothing(t *testing.T) {
 			t.Fatalf("%s\n got %swant %s", together[i], got, want)
 		}
 	}
+}
+
+// FuzzShapes reads a record after another, which may have taught its shape, and alone.
+func FuzzShapes(f *testing.F) {
+	const record = `{"ph": "X", "cat": "kernel", "name": "k", "ts": %s, "dur": 2, "args": {"correlation": 7, "queued": %s, "grid": [1, 1, 1]}}`
+	f.Add(fmt.Sprintf(record, "1", "0"), fmt.Sprintf(record, "25.125", "3"))
+	f.Add(`{"ph":"s","id":1,"ts":1,"cat":"fwdbwd"}`, `{"ph":"s","id":22,"ts":1.5,"cat":"fwdbwd"}`)
+	f.Fuzz(func(t *testing.T, first, second string) {
+		var lines [3][]string
+		for i, records := range []string{first, second, first + "," + second} {
+			if !json.Valid([]byte("["+records+"]")) || strings.Contains(records, `"B"`) || strings.Contains(records, `"E"`) {
+				return // damage and edges depend on their neighbours
+			}
+			r, err := read(t, `{"traceEvents": [`+records+`]}`)
+			if err != nil || len(r.Problems.List()) > 0 {
+				return
+			}
+			lines[i] = slices.Collect(strings.Lines(r.String()))
+		}
+		if apart := slices.Concat(lines[0], lines[1]); !slices.Equal(slices.Sorted(slices.Values(apart)), slices.Sorted(slices.Values(lines[2]))) {
+			t.Errorf("apart %q, together %q", apart, lines[2])
+		}
+	})
 }
