@@ -13,6 +13,7 @@ import (
 	"github.com/kernspan/kernspan/internal/causal"
 	"github.com/kernspan/kernspan/internal/causal/measured"
 	"github.com/kernspan/kernspan/internal/causal/predict"
+	"github.com/kernspan/kernspan/internal/pftrace"
 	"github.com/kernspan/kernspan/internal/report"
 	"github.com/kernspan/kernspan/internal/stats"
 	"github.com/kernspan/kernspan/pipeline"
@@ -186,8 +187,7 @@ func predictCurves(c *cli.Context, j *job, marked *atomicfile.File) (*causal.Res
 
 // markCriticalPath reads the inputs again. Their problems have been told.
 func markCriticalPath(c *cli.Context, j *job, p *predict.Predictor, to *atomicfile.File) error {
-	x := perfetto.NewExporter(to)
-	x.Critical = p.Critical
+	x := perfetto.NewExporter(pftrace.Marked{Writer: to, Critical: p.Critical})
 	bar := startProgress(j.inputs)
 	_, err := pipeline.Run(c.Context, pipeline.Config{
 		Sources:   []pipeline.Source{j.inputs},

@@ -15,6 +15,9 @@ import (
 	"github.com/kernspan/kernspan/internal/human"
 )
 
+// minSpans is the least that [otlp.Config] takes for MaxSpans without raising it.
+const minSpans = 8
+
 // spanFlags say what spans to make, for files and endpoints alike.
 func spanFlags() []cli.Flag {
 	const category = "Spans (.jsonl and --otlp):"
@@ -35,8 +38,8 @@ func spanConfig(c *cli.Context) (config otlp.Config, err error) {
 	switch {
 	case !known:
 		return config, usagef("--detail is summary, kernels or all, not %q", c.String("detail"))
-	case config.MaxSpans < otlp.MinSpans:
-		return config, usagef("--max-spans must be at least %d", otlp.MinSpans)
+	case config.MaxSpans < minSpans:
+		return config, usagef("--max-spans must be at least %d", minSpans)
 	case !(0 < config.Sample && config.Sample <= 1):
 		return config, usagef("--sample is a share above 0 and up to 1, such as 0.1")
 	case config.SlowerThan < 0:

@@ -3,7 +3,6 @@ package otlp
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -194,17 +193,13 @@ func encodeTrack(t *event.Track) (b []byte) {
 	return b
 }
 
-// pythonFrame matches PyTorch's "train.py(21): step".
-var pythonFrame = regexp.MustCompile(`^(.+)\((\d{1,9})\): (.+)$`)
-
 func encodeFrame(name string) []byte {
-	m := pythonFrame.FindStringSubmatch(name)
-	if m == nil {
+	file, line, function, ok := human.PythonFrame(name)
+	if !ok {
 		return appendText(nil, spanAttribute, string(semconv.CodeFunctionNameKey), name)
 	}
-	line, _ := strconv.ParseInt(m[2], 10, 64)
-	b := appendText(nil, spanAttribute, string(semconv.CodeFunctionNameKey), m[3])
-	b = appendText(b, spanAttribute, string(semconv.CodeFilePathKey), m[1])
+	b := appendText(nil, spanAttribute, string(semconv.CodeFunctionNameKey), function)
+	b = appendText(b, spanAttribute, string(semconv.CodeFilePathKey), file)
 	return appendInt(b, string(semconv.CodeLineNumberKey), line)
 }
 

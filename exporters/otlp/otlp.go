@@ -31,18 +31,16 @@ const (
 	All
 )
 
-// MinSpans is the smallest useful [Config.MaxSpans], and smaller ones count as it.
-const MinSpans = 8
-
-const defaultMaxSpans = 5000
+// The least and the default of [Config.MaxSpans].
+const minSpans, defaultMaxSpans = 8, 5000
 
 // Config says what spans to make. Its zero value is the default.
 type Config struct {
 	Detail Detail
 
-	// MaxSpans bounds the spans of one trace; the default is 5,000. A trace of our
-	// own continues in a linked one. In someone else's, the rest is folded into
-	// spans that hold its totals.
+	// MaxSpans bounds the spans of one trace. The default is 5,000, and less than 8
+	// counts as 8. A trace of our own continues in a linked one. In someone else's,
+	// the rest is folded into spans that hold its totals.
 	MaxSpans int
 
 	// Parent, if valid, is the parent of all work that no range ties to a request.
@@ -96,7 +94,7 @@ func NewExporter(to Destination, config Config) *Exporter {
 	if config.MaxSpans == 0 {
 		config.MaxSpans = defaultMaxSpans
 	}
-	config.MaxSpans = max(config.MaxSpans, MinSpans)
+	config.MaxSpans = max(config.MaxSpans, minSpans)
 	return &Exporter{to: to, config: config}
 }
 

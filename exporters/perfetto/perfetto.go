@@ -23,10 +23,6 @@ import (
 
 // An Exporter writes a .pftrace file. It is a pipeline.Exporter.
 type Exporter struct {
-	// Critical, if set, tells the GPU work on a critical path, by its process's place
-	// in the trace. That work is marked, and drawn again on a row of its own.
-	Critical func(process int, id event.ID) bool
-
 	w io.Writer
 }
 
@@ -37,7 +33,9 @@ func NewExporter(w io.Writer) *Exporter { return &Exporter{w: w} }
 // trace at any moment.
 func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
 	f := newFile(trace, x.w)
-	f.critical = x.Critical
+	if marked, ok := x.w.(pftrace.Marked); ok {
+		f.critical = marked.Critical
+	}
 	for b := range batches {
 		if f.add(b); f.out.failed() {
 			break

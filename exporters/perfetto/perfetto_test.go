@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 
 	"github.com/kernspan/kernspan/exporters/perfetto"
+	"github.com/kernspan/kernspan/internal/pftrace"
 	"github.com/kernspan/kernspan/internal/tracetest"
 	"github.com/kernspan/kernspan/pipeline"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -271,8 +272,7 @@ func TestWriteError(t *testing.T) {
 
 func TestCriticalPathHasItsOwnRow(t *testing.T) {
 	var out bytes.Buffer
-	x := perfetto.NewExporter(&out)
-	x.Critical = func(process int, id event.ID) bool { return process == 1 && id == 2 }
+	x := perfetto.NewExporter(pftrace.Marked{Writer: &out, Critical: func(process int, id event.ID) bool { return process == 1 && id == 2 }})
 	records := tracetest.Parse(t, "kernel a 0..5; kernel b 5..9; kernel c 0..5 pid=2; kernel d 5..9 pid=2")
 	if _, err := pipeline.Run(t.Context(), pipeline.Config{Sources: []pipeline.Source{records}, Exporters: []pipeline.Exporter{x}}); err != nil {
 		t.Fatal(err)

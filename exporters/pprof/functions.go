@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
-	"strconv"
+	"fmt"
 	"strings"
 
 	"github.com/google/pprof/profile"
@@ -13,9 +12,6 @@ import (
 	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
-
-// pythonFrame matches PyTorch's "train.py(21): step".
-var pythonFrame = regexp.MustCompile(`^(.+)\((\d{1,9})\): (.+)$`)
 
 // functions returns a function for each frame, in their order.
 func functions(frames []frame) []*profile.Function {
@@ -57,11 +53,10 @@ func function(f frame) *profile.Function {
 	case event.Kernel:
 		name = human.KernelName(name)
 	case event.Python:
-		if m := pythonFrame.FindStringSubmatch(name); m != nil {
-			line, _ := strconv.ParseInt(m[2], 10, 64) // it has at most nine digits
+		if path, line, function, ok := human.PythonFrame(name); ok {
 			// A model has dozens of functions named forward.
-			file := m[1][strings.LastIndexAny(m[1], `/\`)+1:]
-			return &profile.Function{Name: m[3] + " (" + file + ":" + m[2] + ")", Filename: m[1], StartLine: line}
+			file := path[strings.LastIndexAny(path, `/\`)+1:]
+			return &profile.Function{Name: fmt.Sprintf("%s (%s:%d)", function, file, line), Filename: path, StartLine: line}
 		}
 	default:
 	}
