@@ -1,7 +1,8 @@
 // Package jax reads the trace.json.gz that the profiler of JAX and XLA writes.
 //
 // Its records have no category. What one is follows from the names of its process
-// and thread, which metadata records give, as a rule before the events.
+// and thread, which metadata records give, as a rule before the events. Only the
+// rows that XLA derives from a GPU's streams are left out uncounted.
 package jax
 
 import (
@@ -129,19 +130,24 @@ func (f *file) release() error {
 
 func (f *file) emit(s *span) error {
 	plane, named := f.planes[s.pid]
-	number, onGPU := strings.CutPrefix(plane, "/device:GPU:")
+	_, number, onGPU := strings.Cut(plane, "/device:GPU:")
+	onHost := strings.HasPrefix(plane, "/host:")
+	title, titled := f.rows[s.row]
+	stream, isStream := strings.CutPrefix(title, "Stream #")
 	switch {
-	case onGPU, !named && 0 < s.pid && s.pid <= lastDevicePID:
-		name, named := f.rows[s.row]
-		if named && !strings.HasPrefix(name, "Stream #") || !named && s.tid >= firstDerivedTID {
+	case onGPU, isStream && !onHost, !named && 0 < s.pid && s.pid <= lastDevicePID:
+		if !isStream && s.tid >= firstDerivedTID {
 			return nil // XLA's ops, modules and steps, drawn again over the same kernels
 		}
+		if !isStream && titled && s.Correlation == 0 { // nothing says that it is work
+			f.w.Problem(emit.Unsupported, 1, fmt.Sprintf("%s: %.40q", f.name, title))
+			return nil
+		}
 		if f.tracks[s.row] == nil {
-			f.tracks[s.row] = f.process.Device(int(leadingInt(number, s.pid-1))).
-				Track(event.Stream, leadingInt(strings.TrimPrefix(name, "Stream #"), s.tid))
+			f.tracks[s.row] = f.process.Device(int(leadingInt(number, s.pid-1))).Track(event.Stream, leadingInt(stream, s.tid))
 		}
 		s.onDevice()
-	case !named, strings.HasPrefix(plane, "/host:"):
+	case !named, onHost:
 		if f.tracks[s.row] == nil {
 			f.tracks[s.row] = f.process.Thread(s.tid)
 		}

@@ -72,6 +72,22 @@ func TestRecords(t *testing.T) {
 	}
 }
 
+func TestUnexpectedNames(t *testing.T) {
+	const idle = `{"ph":"M","pid":2,"tid":3,"name":"thread_name","args":{"name":"Power"}},{"ph":"X","pid":2,"tid":3,"ts":1},`
+	launched, _, _ := strings.Cut(want, `copy "`) // the copy and the memset have no correlation id
+	for name, tt := range map[string]struct{ old, new, want string }{
+		"a host before the GPU": {"/device:GPU:1", "node3 /device:GPU:1", want},
+		"another process":       {"/device:GPU:1", "H100", want + "problem unsupported_records=1\n"},
+		"another stream":        {"Stream #14", "Queue 14", launched + "problem unsupported_records=2\n"},
+		"a row of no work":      {`"traceEvents":[`, `"traceEvents":[` + idle, want + "problem unsupported_records=1\n"},
+	} {
+		r, err := read(t, readertest.File(t, "trace.json", strings.Replace(trace(names+spans), tt.old, tt.new, 1)))
+		if err != nil || r.String() != tt.want {
+			t.Errorf("%s: got %v\n%v\nwant:\n%s", name, err, r, tt.want)
+		}
+	}
+}
+
 func TestEventCap(t *testing.T) {
 	repeats := strings.Repeat(`{"ph":"X","pid":2,"tid":3735928562,"ts":1},`, 1_000_000-strings.Count(spans, "\n"))
 	r, err := read(t, readertest.File(t, "trace.json", trace(names+spans+repeats)))
