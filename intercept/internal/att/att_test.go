@@ -153,6 +153,18 @@ func TestIncompleteFolders(t *testing.T) {
 	}
 }
 
+func TestIdleEngineMovesNoOther(t *testing.T) {
+	r, _ := mustRead(t, write(t, map[string]string{
+		"realtime.json":        strings.Replace(tiny["realtime.json"], `"SE1"`, `"SE2":[[0,900000000000000000],[1000,900000000000000100]],"SE1"`, 1),
+		"se2_perfcounter.json": `{"data":[[40,7,8,0,0,1,0]]}`, // before any wave
+	}), kernelIn{"k.csv", "k", 5})
+	for _, want := range []string{`shader_data "0xff" 1003..1003`, `level "A" 940..940 gpu0/SE 2`} {
+		if !strings.Contains(r.String(), want) {
+			t.Errorf("no %s in\n%v", want, r)
+		}
+	}
+}
+
 func TestNamesStayInTheFolder(t *testing.T) {
 	outside := t.TempDir()
 	for name, content := range map[string]string{"secret": "secret", "wave.json": tiny["se0_sm2_sl3_wv0.json"]} {

@@ -21,6 +21,7 @@ type clock struct {
 	marks   map[int][]mark // by engine; two or more, ascending
 	engines map[int]*engine
 	origin  event.Time
+	zero    float64 // that of every measured engine; infinite while there is none
 }
 
 // A mark is a cycle whose time is known, in nanoseconds after any instant.
@@ -50,16 +51,15 @@ func (c *clock) cover(number int, first, last int64) {
 
 // anchor puts the first wave at origin.
 func (c *clock) anchor(origin event.Time) {
-	c.origin = origin
-	zero := math.Inf(1)
+	c.origin, c.zero = origin, math.Inf(1)
 	for _, e := range c.engines {
 		if c.wind(e); e.measured {
-			zero = min(zero, e.zero)
+			c.zero = min(c.zero, e.zero)
 		}
 	}
 	for _, e := range c.engines {
 		if e.measured {
-			e.zero = zero
+			e.zero = c.zero
 		}
 	}
 }
@@ -72,13 +72,20 @@ func (c *clock) wind(e *engine) {
 	e.origin, e.zero = c.origin, e.ns(e.first)
 }
 
-// engine returns a shader engine's clock. One that had no wave starts at first.
+// engine returns a shader engine's clock, once c is anchored. One that had no wave moves
+// no other: it follows those that are measured, or else starts at first.
 func (c *clock) engine(number int, first int64) *engine {
-	if c.engines[number] == nil {
+	e := c.engines[number]
+	if e == nil {
 		c.cover(number, first, first)
-		c.anchor(c.origin)
+		e = c.engines[number]
+		if c.wind(e); e.measured && math.IsInf(c.zero, 1) {
+			c.zero = e.zero
+		} else if e.measured {
+			e.zero = c.zero
+		}
 	}
-	return c.engines[number]
+	return e
 }
 
 // ns interpolates between the marks around a cycle, or extends the nearest two.
