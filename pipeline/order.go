@@ -92,6 +92,9 @@ func (o *order) add(ctx context.Context, events []event.Event) error {
 				return err
 			}
 		}
+		if e.Kind == event.Label || e.Kind == event.RangeEnd {
+			return fmt.Errorf("%v %q is from a live source; give that as Config.Live", e.Kind, e.Name)
+		}
 		if e.Kind == event.Counters {
 			if err := o.holdCounters(h, e); err != nil {
 				return err
@@ -156,6 +159,9 @@ func problemsOf(p *event.Process, problems *event.Problems) *event.Problems {
 func mend(e *event.Event, problems *event.Problems) error {
 	if e.Track == nil {
 		return fmt.Errorf("%v %q is on no track", e.Kind, e.Name)
+	}
+	if e.Kind >= event.CallDone {
+		return fmt.Errorf("%v %q is of a kind that no source may send", e.Kind, e.Name)
 	}
 	if e.End < e.Start {
 		problems.Add(endsBeforeStart, 1, e.Name)

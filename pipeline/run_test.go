@@ -148,3 +148,26 @@ func TestProgressReachesTheTotal(t *testing.T) {
 		t.Errorf("Run = %v, with progress at %d of %d", err, last, len(records))
 	}
 }
+
+func TestMisplacedKinds(t *testing.T) {
+	for _, tt := range []struct {
+		kind event.Kind
+		live bool
+		want string
+	}{
+		{event.Label, false, `label "x" is from a live source; give that as Config.Live`},
+		{event.RangeEnd, false, `range_end "x" is from a live source; give that as Config.Live`},
+		{event.CallDone, false, `call_done "x" is of a kind that no source may send`},
+		{event.CallDone, true, `call_done "x" is of a kind that no source may send`},
+		{event.RangeDone, true, `range_done "x" is of a kind that no source may send`},
+	} {
+		source := eventList{{Kind: tt.kind, Name: "x", Correlation: 1, Track: new(event.Process).Thread(1)}}
+		cfg := pipeline.Config{Sources: []pipeline.Source{source}}
+		if tt.live {
+			cfg = pipeline.Config{Live: source}
+		}
+		if _, err := pipeline.Run(t.Context(), cfg); err == nil || err.Error() != tt.want {
+			t.Errorf("got %v, want %s", err, tt.want)
+		}
+	}
+}
