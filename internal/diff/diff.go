@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/spelling"
 	"github.com/kernspan/kernspan/internal/stats"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -176,6 +177,7 @@ func (r *Report) compareKernels(before, after *Trace) {
 			pairs[key] = p
 		}
 	}
+	joinSpellings(pairs)
 	r.Kernels = []Kernel{}
 	for key, p := range pairs {
 		r.Kernels = append(r.Kernels, Kernel{r.row(key.name, p[0], p[1]), key.kind.String()})
@@ -183,6 +185,27 @@ func (r *Report) compareKernels(before, after *Trace) {
 	slices.SortFunc(r.Kernels, func(a, b Kernel) int {
 		return cmp.Or(largestFirst(a.Change, b.Change), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	})
+}
+
+// joinSpellings makes one row, under its later name, of a kernel that two profilers
+// spell differently. Where several could be meant, it joins none.
+func joinSpellings(pairs map[workKey]pair[Total]) {
+	lone := map[string]pair[[]workKey]{}
+	for key, p := range pairs {
+		if missing := slices.Index(p[:], Total{}); missing >= 0 && key.kind == event.Kernel {
+			shared, side := spelling.Key(key.name), 1-missing
+			keys := lone[shared]
+			keys[side] = append(keys[side], key)
+			lone[shared] = keys
+		}
+	}
+	for _, keys := range lone {
+		if len(keys[0]) == 1 && len(keys[1]) == 1 {
+			before, after := keys[0][0], keys[1][0]
+			pairs[after] = pair[Total]{pairs[before][0], pairs[after][1]}
+			delete(pairs, before)
+		}
+	}
 }
 
 // chooseMatching turns to operators where kernels cannot be compared. A trace need

@@ -106,6 +106,16 @@ func TestKernels(t *testing.T) {
 			loop{steps: 2, work: "a=100"}.String(), loop{steps: 3, processes: 4, work: "a=100"}.String(),
 			"per step and process [a matched 100>100]",
 		},
+		{
+			"two profilers' spellings",
+			`kernel "void k<(int)4, (bool)1>(T1 *)" 0..9; kernel "void k<(int)8, (bool)1>(T1 *)" 10..12`, `kernel "void k<4, true>(int*)" 0..5`,
+			"in total [void k<4, true>(int*) matched 9>5 void k<(int)8, (bool)1>(T1 *) vanished 2>0]",
+		},
+		{
+			"a spelling that fits two",
+			`kernel "void k<(int)4>(T1)" 0..9`, `kernel "void k<4>(int)" 0..5; kernel "void k<4>(long)" 5..6`,
+			"in total [void k<(int)4>(T1) vanished 9>0 void k<4>(int) appeared 0>5 void k<4>(long) appeared 0>1]",
+		},
 		{"no step in common", loop{steps: 2, work: "a=100"}.String(), "kernel a 0..150", "in total [a matched 200>150]"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
