@@ -1,6 +1,9 @@
 package human_test
 
 import (
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kernspan/kernspan/internal/human"
@@ -40,5 +43,19 @@ func TestKernelName(t *testing.T) {
 		if got := human.KernelName(name); got != want {
 			t.Errorf("KernelName(%q) = %q, want %q", name, got, want)
 		}
+	}
+}
+
+func TestKernelNames(t *testing.T) {
+	long := strings.Repeat("x", 50)
+	want := map[string]string{
+		"void relu<float>(int)":      "relu",
+		"void gemm<float, 64>(int)":  "gemm [64>(int)]",
+		"void gemm<float, 128>(int)": "gemm [128>(int)]",
+		long + "_nt":                 long[:34] + "… [nt]",
+		long + "_tn":                 long[:34] + "… [tn]",
+	}
+	if got := human.KernelNames(slices.Collect(maps.Keys(want)), 40); !maps.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
 	}
 }

@@ -27,5 +27,8 @@ func RangeGroup(text string) string { return event.StepName(RangeName(text)) }
 
 var stepWord = regexp.MustCompile(`(?i)step|iter`)
 
-// NamesStep reports whether a range is named like one turn of a program's main loop.
-func NamesStep(name string) bool { return stepWord.MatchString(name) }
+// MayBeStep reports whether a range can be taken for one turn of a program's main
+// loop: it repeats, and has half of all GPU time or is named like a step.
+func MayBeStep(name string, runs, gpuNS, allGPUNS int64) bool {
+	return runs > 1 && (2*gpuNS >= allGPUNS || stepWord.MatchString(name))
+}

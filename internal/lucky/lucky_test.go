@@ -122,3 +122,14 @@ func TestVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestTextSaysWhatAVerdictLacks(t *testing.T) {
+	text := Text([]Kernel{
+		{Name: "a", Verdict: Verdict{Measured: 1, MemoryPct: new(5.0)}},
+		{Name: "b", Verdict: Verdict{Measured: 1, MemoryPct: new(9.0)}},
+		{Name: "unmeasured"},
+	})
+	if !strings.HasSuffix(text, "unmeasured\n\nThere is no verdict where the counters lack a figure: occupancy, compute.\n") {
+		t.Errorf("got\n%s", text)
+	}
+}

@@ -3,7 +3,6 @@ package lucky
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -30,13 +29,16 @@ func Text(kernels []Kernel) string {
 	}
 	t.Columns = append(t.Columns, table.Column{Key: "kernel"})
 	var advice []string
-	for i, name := range shortNames(kernels) {
-		k := kernels[i]
+	short := shortNames(kernels)
+	for _, k := range kernels {
+		name := short[k.Name]
 		cells := []any{k.SharePct, k.TotalNS, k.Count, cell(k.OccupancyPct), cell(k.MemoryPct), cell(k.ComputePct), cmp.Or(k.Limit, "-")}
 		t.Rows = append(t.Rows, append(cells[:len(t.Columns)-1], name))
 		line := fmt.Sprintf("%s: %s.\n", k.Limit, k.Advice)
 		if k.Communication && k.Measured == 0 {
-			line = fmt.Sprintf("%s is communication, and is not profiled: run alone, it would hang.\n", human.Line(name))
+			line = fmt.Sprintf("%s is communication, and is not profiled: run alone, it would hang.\n", name)
+		} else if k.Limit == "" && k.Measured > 0 {
+			line = fmt.Sprintf("There is no verdict where the counters lack a figure: %s.\n", k.lacks())
 		} else if k.Limit == "" {
 			continue
 		}
@@ -57,20 +59,21 @@ func cell(v *float64) any {
 	return *v
 }
 
-// shortNames shortens the kernels' names, but not so far that two look the same.
-func shortNames(kernels []Kernel) (names []string) {
-	uses := map[string]int{}
-	for _, k := range kernels {
-		uses[human.KernelName(k.Name)]++
-	}
-	for _, k := range kernels {
-		name := human.KernelName(k.Name)
-		if uses[name] > 1 {
-			name = strings.TrimPrefix(namespaces.ReplaceAllString(k.Name, ""), "void ")
+// lacks names the figures that were not measured.
+func (v Verdict) lacks() string {
+	var names []string
+	for i, pct := range []*float64{v.OccupancyPct, v.MemoryPct, v.ComputePct} {
+		if pct == nil {
+			names = append(names, [...]string{"occupancy", "memory", "compute"}[i])
 		}
-		names = append(names, human.Cut(name, nameWidth))
 	}
-	return names
+	return strings.Join(names, ", ")
 }
 
-var namespaces = regexp.MustCompile(`(\w+|\(anonymous namespace\)|<unnamed>)::`)
+func shortNames(kernels []Kernel) map[string]string {
+	names := make([]string, len(kernels))
+	for i, k := range kernels {
+		names[i] = k.Name
+	}
+	return human.KernelNames(names, nameWidth)
+}

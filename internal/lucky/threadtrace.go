@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/internal/table"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -68,15 +67,16 @@ func Traced(kernels []Kernel) bool {
 // hotspots returns a table for each kernel that has a thread trace.
 func hotspots(kernels []Kernel) string {
 	var text strings.Builder
-	for i, name := range shortNames(kernels) {
-		rows := slices.Clone(kernels[i].Hottest)
+	short := shortNames(kernels)
+	for _, k := range kernels {
+		rows := slices.Clone(k.Hottest)
 		if len(rows) == 0 {
 			continue
 		}
 		for j, row := range rows {
 			rows[j].Source = path.Base(cmp.Or(row.Source, "-"))
 		}
-		fmt.Fprintf(&text, "\nHottest instructions of %s, in cycles:\n%s", human.Line(name), table.Of("", "", rows).Text())
+		fmt.Fprintf(&text, "\nHottest instructions of %s, in cycles:\n%s", short[k.Name], table.Of("", "", rows).Text())
 	}
 	return text.String()
 }

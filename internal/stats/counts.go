@@ -19,6 +19,8 @@ type Counts struct {
 	Graphs     int64 `json:"graphs"`
 	Migrations int64 `json:"migrations"`
 	Linked     int64 `json:"linked"`
+
+	traced, samples int64 // kernels that have a thread trace, and PC samples
 }
 
 // Export counts the trace.
@@ -36,7 +38,11 @@ func (c *Counts) add(e *event.Event) {
 	case event.Call:
 		c.APICalls++
 	case event.Kernel:
-		c.Kernels++
+		if c.Kernels++; e.ThreadTrace() != nil {
+			c.traced++
+		}
+	case event.Sample:
+		c.samples++
 	case event.Copy:
 		c.Copies++
 	case event.Memset:
@@ -67,5 +73,7 @@ func (c *Counts) Line() string {
 	optional(c.Memsets, "memset", "memsets")
 	optional(c.Graphs, "graph replay", "graph replays")
 	optional(c.Migrations, "page migration", "page migrations")
+	optional(c.traced, "thread trace", "thread traces")
+	optional(c.samples, "PC sample", "PC samples")
 	return strings.Join(parts, ", ")
 }

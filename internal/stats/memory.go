@@ -23,9 +23,9 @@ type Traffic struct {
 	Kind    string  `json:"kind"`
 	Name    string  `json:"name"`
 	Count   int64   `json:"count"`
-	Bytes   int64   `json:"bytes"`
+	Bytes   int64   `json:"bytes" table:"measured"`
 	TotalNS int64   `json:"total_ns"`
-	GBPerS  float64 `json:"gb_per_s"`
+	GBPerS  float64 `json:"gb_per_s" table:"measured"`
 }
 
 type poolKey struct {

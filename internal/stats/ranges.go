@@ -141,8 +141,7 @@ func (s *rangeSums) repeats() (most int64) {
 }
 
 // fillRanges lists the ranges, and takes for the step the one that a profiler marks
-// so, else the repeating one near the top with the most time, if it has most of the
-// GPU's work or is named like a step.
+// so, else the longest near the top that may be one.
 func (t *tally) fillRanges() {
 	t.Ranges, t.Steps = []Range{}, []Step{}
 	var step *rangeSums
@@ -150,7 +149,7 @@ func (t *tally) fillRanges() {
 		s := t.ranges[name]
 		median, p99 := s.durations.quantiles()
 		t.Ranges = append(t.Ranges, Range{name, s.durations.count, s.work.gpuNS, s.work.kernels, s.hostNS, median, p99})
-		repeats := s.repeats() > 1 && (2*s.work.gpuNS >= t.workNS || human.NamesStep(name))
+		repeats := human.MayBeStep(name, s.repeats(), s.work.gpuNS, t.workNS)
 		if s.marked || repeats && (step == nil || !step.marked && s.stepNS > step.stepNS) {
 			step, t.Step = s, name
 		}

@@ -151,12 +151,8 @@ func (s *Stats) Text(top int) string {
 	for _, f := range s.Findings[:min(len(s.Findings), mostFindings)] {
 		fmt.Fprintf(&b, "\n! %s\n%s%s", strings.ReplaceAll(f.Kind, "_", " "), indented(f.Evidence), indented("→ "+f.Remedy))
 	}
-	if len(s.TopKernels) > 0 {
-		kernels := slices.Clone(s.TopKernels[:min(len(s.TopKernels), top)])
-		for i := range kernels {
-			kernels[i].Name = human.Cut(human.KernelName(kernels[i].Name), nameWidth)
-		}
-		b.WriteString("\n" + table.Of("", "", kernels).Text())
+	if len(s.TopKernels) > 0 && top > 0 {
+		b.WriteString("\n" + table.Of("", "", s.shortKernels(top)).Text())
 	}
 	b.WriteString(s.insideText())
 	var more []string
@@ -166,6 +162,20 @@ func (s *Stats) Text(top int) string {
 		}
 	}
 	return b.String() + "\nIn full, with --table:\n" + indented(strings.Join(more, " "))
+}
+
+// shortKernels returns the first n of TopKernels, with short names that differ.
+func (s *Stats) shortKernels(n int) []Timing {
+	kernels := slices.Clone(s.TopKernels[:min(len(s.TopKernels), n)])
+	names := make([]string, len(kernels))
+	for i, k := range kernels {
+		names[i] = k.Name
+	}
+	short := human.KernelNames(names, nameWidth)
+	for i, name := range names {
+		kernels[i].Name = short[name]
+	}
+	return kernels
 }
 
 func writeFacts(b *strings.Builder, facts []Fact) {

@@ -33,7 +33,7 @@ type Table struct {
 type Column struct {
 	Key     string
 	Numeric bool
-	tag     string // "optional" or "context": see [Table.Compact]
+	tag     string // "optional", "measured" or "context": see [Table.Compact]
 }
 
 // Of makes a table of a list of structs. It leaves out fields tagged `table:"-"`.
@@ -64,8 +64,9 @@ func Of[T any](name, title string, list []T) Table {
 }
 
 // Compact returns t without the columns that say nothing: those tagged
-// `table:"optional"` if they hold only zeros and blanks, and `table:"context"` if all
-// rows agree. It is for people: CSV and JSON always have the same columns.
+// `table:"optional"` or `table:"measured"` if they hold only zeros and blanks, and
+// `table:"context"` if all rows agree. It is for people: CSV and JSON always have the
+// same columns.
 func (t Table) Compact() Table {
 	var kept []int
 	for i, c := range t.Columns {
@@ -107,8 +108,12 @@ func (c Column) Title() string {
 	return strings.ToUpper(words[:1]) + words[1:]
 }
 
-// Show returns a cell of the column as people read it.
+// Show returns a cell of the column as people read it. In one tagged
+// `table:"measured"`, zero means unknown.
 func (c Column) Show(cell any) string {
+	if c.tag == "measured" && (cell == int64(0) || cell == 0.0) {
+		return "-"
+	}
 	switch v := cell.(type) {
 	case int64:
 		switch {

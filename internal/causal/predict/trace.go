@@ -261,7 +261,7 @@ func (p *Predictor) progressPoint() (nameID, error) {
 	repeatsAt := func(depth int) func(nameID) bool {
 		return func(id nameID) bool {
 			c := candidates[id]
-			return c.runs > 1 && c.depth == depth && (2*c.work >= allWork || human.NamesStep(p.names.list[id]))
+			return c.depth == depth && human.MayBeStep(p.names.list[id], int64(c.runs), int64(c.work), int64(allWork))
 		}
 	}
 	marked := func(id nameID) bool { return candidates[id].marked }
