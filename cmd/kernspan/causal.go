@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -108,8 +107,6 @@ func printCausal(c *cli.Context) error {
 	return cmp.Or(err, j.check(c))
 }
 
-func smallCount(c *cli.Context, flag string) int { return int(min(c.Uint(flag), 1<<30)) }
-
 func curveFilter(c *cli.Context) (f causal.Filter, err error) {
 	f.MinPoints = smallCount(c, "min-points")
 	if f.Selection, err = anyOf(c.StringSlice("selection")); err != nil {
@@ -127,12 +124,7 @@ func checkCriticalOutput(c *cli.Context) error {
 	if path := c.String("output"); extension(path) != perfettoExt || path == c.String("html") {
 		return usagef("-o marks the critical path for Perfetto: give it a file of its own that ends in %s", perfettoExt)
 	}
-	for _, name := range c.Args().Slice() {
-		if info, err := os.Stat(name); name == "-" || err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-			return usagef("-o reads the inputs twice, which a pipe or standard input cannot be: save it to a file")
-		}
-	}
-	return nil
+	return checkRereadable("-o", c.Args().Slice())
 }
 
 func measureCurves(c *cli.Context, j *job) (*causal.Result, error) {
@@ -158,7 +150,7 @@ func createMarked(c *cli.Context, j *job) (*atomicfile.File, error) {
 	if path == "" {
 		return nil, nil
 	}
-	if err := (&outputs{paths: []string{path}}).spare(j.inputs.Names()); err != nil {
+	if err := spare(j.inputs.Names(), path); err != nil {
 		return nil, err
 	}
 	return atomicfile.Create(path)
@@ -175,6 +167,7 @@ func predictCurves(c *cli.Context, j *job, marked *atomicfile.File) (*causal.Res
 		IsComm:  stats.IsCommunication(comm),
 		Memory:  j.memory,
 	}
+	j.redraws = marked != nil
 	if err := j.run(c.Context, p); err != nil {
 		return nil, err
 	}
@@ -182,20 +175,7 @@ func predictCurves(c *cli.Context, j *job, marked *atomicfile.File) (*causal.Res
 	if err != nil || marked == nil {
 		return r, err
 	}
-	return r, markCriticalPath(c, j, p, marked)
-}
-
-// markCriticalPath reads the inputs again. Their problems have been told.
-func markCriticalPath(c *cli.Context, j *job, p *predict.Predictor, to *atomicfile.File) error {
-	x := perfetto.NewExporter(pftrace.Marked{Writer: to, Critical: p.Critical})
-	bar := startProgress(j.inputs)
-	_, err := pipeline.Run(c.Context, pipeline.Config{
-		Sources:   []pipeline.Source{j.inputs},
-		Exporters: []pipeline.Exporter{x},
-		Filter:    j.filter,
-		Memory:    max(j.memory*5/8, 1),
-		Progress:  bar.written,
-	})
-	bar.stop()
-	return err
+	x := perfetto.NewExporter(pftrace.Marked{Writer: marked, Critical: p.Critical})
+	_, err = j.pass(c.Context, pipeline.Config{Exporters: []pipeline.Exporter{x}, Filter: j.filter})
+	return r, err
 }

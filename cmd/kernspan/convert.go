@@ -34,7 +34,7 @@ func convert(c *cli.Context) error {
 	if j.inputs.HoldsSpans() {
 		return resend(c, j, out)
 	}
-	if err := out.spare(j.inputs.Names()); err != nil {
+	if err := spare(j.inputs.Names(), out.paths...); err != nil {
 		return err
 	}
 	defer out.discard()

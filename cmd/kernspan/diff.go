@@ -60,7 +60,7 @@ func printDiff(c *cli.Context) error {
 	if c.Bool("json") {
 		err = printJSON(report)
 	} else {
-		_, err = fmt.Print(report.Text(int(min(c.Uint("top"), 1<<30))))
+		_, err = fmt.Print(report.Text(smallCount(c, "top")))
 	}
 	return cmp.Or(err, judge(report), jobs[0].check(c), jobs[1].check(c))
 }

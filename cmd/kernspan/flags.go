@@ -56,6 +56,9 @@ func findFlag(command *cli.Command, name string) (long string, takesValue bool) 
 	return name, false
 }
 
+// smallCount returns a flag's count as an int, on any system.
+func smallCount(c *cli.Context, flag string) int { return int(min(c.Uint(flag), 1<<30)) }
+
 // A size is a flag's number of bytes, such as 512MiB or 2G.
 type size int64
 

@@ -23,7 +23,7 @@ func createPage(c *cli.Context, j *job) (*atomicfile.File, error) {
 	if path == "" || path == "-" {
 		return nil, usagef("--html needs the name of a file")
 	}
-	if (&outputs{paths: []string{path}}).spare(append(j.inputs.Names(), c.Args().Slice()...)) != nil {
+	if spare(append(j.inputs.Names(), c.Args().Slice()...), path) != nil {
 		return nil, usagef("the page %s would replace an input: name another with --html", path)
 	}
 	return atomicfile.Create(path)

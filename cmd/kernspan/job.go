@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -27,7 +28,7 @@ func jobFlags() []cli.Flag {
 	)
 }
 
-// A job is one pass of the command line's inputs through the pipeline.
+// A job is the command line's inputs, and how to put them through the pipeline.
 type job struct {
 	inputs    *intercept.Files
 	filter    pipeline.Filter
@@ -35,6 +36,7 @@ type job struct {
 	unlimited bool // a recording cannot be made again
 	align     bool
 	waves     intercept.WaveDetail
+	redraws   bool // a later pass draws the waves, and needs the events to have the ids of this one
 	started   time.Time
 	verb      string // for what was done to the counts
 	counts    stats.Counts
@@ -57,8 +59,10 @@ func newJobOf(c *cli.Context, inputs ...string) (*job, error) {
 	if j.filter != (pipeline.Filter{}) {
 		j.verb = "kept"
 	}
-	if j.align, err = wantsAligning(c); err != nil {
-		return nil, err
+	if j.align = c.Bool("align"); j.align {
+		if err := checkRereadable("--align", inputs); err != nil {
+			return nil, err
+		}
 	}
 	if j.waves, err = waveDetail(c); err != nil {
 		return nil, err
@@ -76,33 +80,48 @@ func newJobOf(c *cli.Context, inputs ...string) (*job, error) {
 
 // run passes the inputs to the exporters, and warns of the problems met.
 func (j *job) run(ctx context.Context, exporters ...pipeline.Exporter) (err error) {
-	ctx, stop := j.keepToMemory(ctx)
-	defer stop()
 	j.inputs.Waves = intercept.NoWaves
 	shift, err := j.alignClocks(ctx)
 	if err != nil {
-		return j.explainLimit(err)
+		return err
 	}
-	if slices.ContainsFunc(exporters, holdsWaves) {
+	if j.redraws || slices.ContainsFunc(exporters, holdsWaves) {
 		j.inputs.Waves = j.waves
 	}
-	bar := startProgress(j.inputs)
-	j.trace, err = pipeline.Run(ctx, pipeline.Config{
-		Sources:   []pipeline.Source{j.inputs},
-		Exporters: append(exporters, &j.counts),
-		Filter:    j.filter,
-		Shift:     shift,
-		Memory:    max(j.memory*5/8, 1), // the rest is for buffers and garbage
-		Unlimited: j.unlimited,
-		Progress:  bar.written,
-	})
-	if bar.stop(); err != nil {
-		return j.explainLimit(err)
+	j.trace, err = j.pass(ctx, pipeline.Config{Exporters: append(exporters, &j.counts), Filter: j.filter, Shift: shift})
+	if err != nil {
+		return err
 	}
 	if len(j.trace.Processes) == 0 {
 		return j.nothingRead(j.trace.Problems.List())
 	}
 	j.warn()
+	return nil
+}
+
+// pass reads the inputs once, within the job's memory and with a progress bar. It
+// says nothing of their problems.
+func (j *job) pass(ctx context.Context, config pipeline.Config) (*event.Trace, error) {
+	ctx, stop := j.keepToMemory(ctx)
+	defer stop()
+	bar := startProgress(j.inputs)
+	defer bar.stop()
+	config.Sources, config.Progress = []pipeline.Source{j.inputs}, bar.written
+	config.Memory, config.Unlimited = max(j.memory*5/8, 1), j.unlimited // the rest is for buffers and garbage
+	trace, err := pipeline.Run(ctx, config)
+	return trace, j.explainLimit(err)
+}
+
+// checkRereadable refuses the inputs that flag could not read twice, before any is opened.
+func checkRereadable(flag string, inputs []string) error {
+	for _, name := range inputs {
+		if name == "-" {
+			name = "standard input"
+		} else if info, err := os.Stat(name); err != nil || info.IsDir() || info.Mode().IsRegular() {
+			continue
+		}
+		return usagef("%s reads its inputs twice, which %s cannot be: save it to a file", flag, name)
+	}
 	return nil
 }
 

@@ -60,7 +60,7 @@ func luckyTrace(c *cli.Context) error {
 			return err
 		}
 	}
-	if err := out.spare(j.inputs.Names()); err != nil {
+	if err := spare(j.inputs.Names(), out.paths...); err != nil {
 		return err
 	}
 	defer out.discard()
@@ -81,7 +81,7 @@ func newSurvey(c *cli.Context) (s *lucky.Survey, err error) {
 }
 
 func pick(c *cli.Context, s *lucky.Survey) ([]lucky.Kernel, *lucky.Plan, error) {
-	kernels := s.Top(int(min(c.Uint("top"), 1<<30)))
+	kernels := s.Top(smallCount(c, "top"))
 	if c.Bool("att") && len(kernels) > 0 && !s.IsAMD() {
 		return nil, nil, usagef("--att takes AMD's thread trace, and these kernels did not run on an AMD GPU; leave it out for counters")
 	}

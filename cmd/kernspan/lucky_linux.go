@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -80,19 +79,24 @@ func luckyRun(c *cli.Context, program []string) error {
 
 // timeProgram records a program to path, and plans the second run.
 func timeProgram(c *cli.Context, path string, program []string) (*lucky.Plan, error) {
-	record := append([]string{c.App.Name, "record", "-o", strings.ReplaceAll(path, "%", "%%"), "--"}, program...)
-	if err := cmp.Or(aside(func() error { return newApp().RunContext(c.Context, record) }), c.Err()); err != nil {
+	app := newApp() // for record's flags at their defaults
+	app.Command("record").Action = func(c *cli.Context) error { return recordTo(c, &outputs{paths: []string{path}, temporary: true}) }
+	args := append([]string{app.Name, "record", "--"}, program...)
+	if err := cmp.Or(aside(func() error { return app.RunContext(c.Context, args) }), c.Err()); err != nil {
 		return nil, err
 	}
-	timing, err := intercept.Open(c.Context, path)
-	if err != nil {
+	if _, err := intercept.Open(c.Context, path); err != nil {
 		return nil, errors.New("no GPU work was recorded, so there are no kernels to pick from")
 	}
 	s, err := newSurvey(c)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := pipeline.Run(c.Context, pipeline.Config{Sources: []pipeline.Source{timing}, Exporters: []pipeline.Exporter{&s.Stats}}); err != nil {
+	j, err := newJobOf(c, path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := j.pass(c.Context, pipeline.Config{Exporters: []pipeline.Exporter{&s.Stats}}); err != nil {
 		return nil, err
 	}
 	_, plan, err := pick(c, s)

@@ -38,6 +38,8 @@ type outputs struct {
 	paths []string
 	spans otlp.Config
 
+	temporary bool // the files are for kernspan itself, so the user is not told of them
+
 	exporters []pipeline.Exporter // one for each file, and then the endpoint's
 	files     []outputFile
 	whole     []*atomicfile.File // those of files that appear together or not at all
@@ -75,8 +77,8 @@ func planOutputs(c *cli.Context, stem string) (o *outputs, err error) {
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
 // spare refuses an output that would replace an input.
-func (o *outputs) spare(inputs []string) error {
-	for _, path := range o.paths {
+func spare(inputs []string, outputs ...string) error {
+	for _, path := range outputs {
 		existing, err := os.Stat(path)
 		if err != nil {
 			continue

@@ -69,6 +69,11 @@ func record(c *cli.Context) error {
 	if err := checkRecordFlags(c, out); err != nil {
 		return err
 	}
+	return recordTo(c, out)
+}
+
+// recordTo runs the command, and returns its exit code if that is not 0.
+func recordTo(c *cli.Context, out *outputs) error {
 	recordsChild.Store(true)
 	c.Context = context.WithoutCancel(c.Context)
 	defer out.discard()
@@ -202,6 +207,9 @@ func recordROCm(c *cli.Context, out *outputs) error {
 // concludeRecording reports a failed output, which leaves the exit code alone.
 func concludeRecording(c *cli.Context, j *job, out *outputs) {
 	outcomes, err := out.commit(c)
+	if out.temporary {
+		outcomes = nil
+	}
 	if j.conclude(outcomes...); err != nil {
 		say("%v", err)
 	}

@@ -96,7 +96,7 @@ func printStats(c *cli.Context) error {
 	case c.Bool("json"):
 		err = printJSON(s)
 	default:
-		top := int(min(c.Uint("top"), 1<<30))
+		top := smallCount(c, "top")
 		if len(s.ThreadTraces) > 0 && !c.IsSet("top") {
 			top = 3 // the screen is needed for the instructions
 		}
