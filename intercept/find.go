@@ -76,26 +76,22 @@ func (f *finder) add(r *run, path string) {
 	stem := path
 	switch {
 	case r.holdsExperiments(): // a .coz file repeats the .json beside it
-		stem = "experiments " + strings.TrimSuffix(strings.TrimSuffix(unpackedName(path), ".coz"), ".json")
+		stem = "experiments " + strings.TrimSuffix(strings.TrimSuffix(input.Unpacked(path), ".coz"), ".json")
 	case r.format == rocprofCSV || r.format.richness > 0 && strings.Contains(filepath.Base(path), "_results."):
 		stem = rocm.Run(path)
 	case !r.named || r.format.richness > 0:
-		stem = unpackedName(path)
+		stem = input.Unpacked(path)
 	}
 	switch old := f.byStem[stem]; {
 	case old != nil && old.format == rocprofCSV && r.format == rocprofCSV:
-		if !slices.ContainsFunc(old.files, func(g *input.File) bool { return unpackedName(g.Name) == unpackedName(r.files[0].Name) }) {
+		if !slices.ContainsFunc(old.files, func(g *input.File) bool { return input.Unpacked(g.Name) == input.Unpacked(r.files[0].Name) }) {
 			old.files, old.bare = append(old.files, r.files...), old.bare && r.bare
 		}
-	case old == nil, old.format == r.format && unpackedName(old.files[0].Name) != unpackedName(r.files[0].Name):
+	case old == nil, old.format == r.format && input.Unpacked(old.files[0].Name) != input.Unpacked(r.files[0].Name):
 		f.byStem[stem], f.runs = r, append(f.runs, r)
 	case r.format.richness > old.format.richness:
 		*old = *r
 	}
-}
-
-func unpackedName(name string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(name, ".gz"), ".zst")
 }
 
 func (f *finder) folder(ctx context.Context, dir string) error {
@@ -144,7 +140,7 @@ func mayBeTrace(path string, err error) bool {
 		return !slices.ContainsFunc(siblings, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), "ui_output_") })
 	}
 	if errors.Is(err, errEmpty) {
-		return slices.Contains([]string{".json", ".csv", ".db", ".sqlite"}, filepath.Ext(unpackedName(path)))
+		return slices.Contains([]string{".json", ".csv", ".db", ".sqlite"}, filepath.Ext(input.Unpacked(path)))
 	}
 	return !errors.Is(err, errUnknown) && !errors.Is(err, errLegacyJSON)
 }

@@ -11,8 +11,11 @@ import (
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
-	"github.com/kernspan/kernspan/pipeline/event"
 )
+
+// maxPart bounds the number of a shader engine, a SIMD or a slot, as the patterns of
+// file names do.
+const maxPart = 999
 
 // An index is what filenames.json lists.
 type index struct {
@@ -62,7 +65,7 @@ func (r *reading) readEntries(s *jsonscan.Stream, path []int, list *[]entry) err
 	if b, _ := s.Peek(); b != '[' {
 		return object(s, func(key string) error {
 			n, err := strconv.Atoi(key)
-			if err != nil || n < 0 || n > event.MaxPart && len(path) < 3 {
+			if err != nil || n < 0 || n > maxPart && len(path) < 3 {
 				return fmt.Errorf("%.40q is no number of a shader engine, a SIMD or a slot", key)
 			}
 			return r.readEntries(s, append(path, n), list)

@@ -24,11 +24,14 @@ const maxRowBytes = 8 << 20
 
 // A Header says where a file's table starts, and how it is written.
 type Header struct {
-	offset       int64 // log lines and titles come before it
-	separator    rune
-	Names        []string // of the columns, as far as the head has them
+	Line      int    // from 1; log lines and titles come before it
+	Text      []byte // of that line, in the head
+	Separator byte
+	Names     []string // of the columns, as far as the head has them
+	Unclear   error    // why the table cannot be read
+
+	offset       int64
 	decimalComma bool
-	Unclear      error // why the table cannot be read
 }
 
 // decimalComma matches a cell that is a number only where "1.234,5" is one.
@@ -37,43 +40,42 @@ var decimalComma = regexp.MustCompile(`(?i)^-?((\d+|\d{1,3}(\.\d{3})+),(\d\d?|\d
 // decimalPoint matches a cell that is a number only where "1,234.5" is one.
 var decimalPoint = regexp.MustCompile(`^-?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})$`)
 
-func newCSV(r io.Reader, separator rune) *csv.Reader {
+func newCSV(r io.Reader, separator byte) *csv.Reader {
 	c := csv.NewReader(r)
-	c.Comma, c.FieldsPerRecord, c.ReuseRecord, c.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	c.Comma, c.FieldsPerRecord, c.ReuseRecord, c.TrimLeadingSpace = rune(separator), -1, true, separator != '\t'
 	return c
 }
 
-// Find returns the first line of head that holds the lower-case word and whose cells
-// are accepted, or nil. A header may be longer than head.
-func Find(head []byte, word string, accept func(names []string) bool) *Header {
-	offset := 0
+// Locate returns the first line of head that holds the lower-case word and whose cells
+// are accepted, or nil. A header may be longer than head. It looks at no row, so it is
+// for a reader that parses those itself.
+func Locate(head []byte, word string, accept func(names []string) bool) *Header {
+	var h Header
 	for line := range bytes.Lines(head) {
-		if h := parseHeader(bytes.TrimRight(line, "\r\n"), word, accept); h != nil {
-			h.offset = int64(offset)
-			h.decimalComma, h.Unclear = usesDecimalComma(head[offset:], h.separator)
-			return h
+		if h.Line, h.Text = h.Line+1, bytes.TrimRight(line, "\r\n"); bytes.Contains(bytes.ToLower(h.Text), []byte(word)) {
+			for _, h.Separator = range []byte(",;\t|") {
+				c := newCSV(bytes.NewReader(h.Text), h.Separator)
+				c.LazyQuotes = true
+				if h.Names, _ = c.Read(); accept(h.Names) {
+					return &h
+				}
+			}
 		}
-		offset += len(line)
+		h.offset += int64(len(line))
 	}
 	return nil
 }
 
-func parseHeader(line []byte, word string, accept func([]string) bool) *Header {
-	if !bytes.Contains(bytes.ToLower(line), []byte(word)) {
-		return nil
+// Find is [Locate] for a table to [Header.Open]. It also learns how numbers are written.
+func Find(head []byte, word string, accept func(names []string) bool) *Header {
+	h := Locate(head, word, accept)
+	if h != nil {
+		h.decimalComma, h.Unclear = usesDecimalComma(head[h.offset:], h.Separator)
 	}
-	for _, separator := range ",;\t|" {
-		c := newCSV(bytes.NewReader(line), separator)
-		c.LazyQuotes = true
-		names, _ := c.Read()
-		if accept(names) {
-			return &Header{separator: separator, Names: names}
-		}
-	}
-	return nil
+	return h
 }
 
-func usesDecimalComma(rows []byte, separator rune) (bool, error) {
+func usesDecimalComma(rows []byte, separator byte) (bool, error) {
 	c := newCSV(bytes.NewReader(rows), separator)
 	names, _ := c.Read()
 	host := Column(names, "Host Name") // an IP address can look like such a number
@@ -125,7 +127,7 @@ type Table struct {
 func (h *Header) Open(content io.Reader, name string, w *emit.Writer) *Table {
 	t := &Table{header: h, name: name, w: w, limit: io.LimitedReader{R: content}}
 	_, _ = io.CopyN(io.Discard, content, h.offset) // Next meets the same error
-	t.csv = newCSV(&t.limit, h.separator)
+	t.csv = newCSV(&t.limit, h.Separator)
 	return t
 }
 
@@ -207,7 +209,7 @@ func (t *Table) Number(i int) (float64, bool) {
 // Integer is exact even for a timestamp that a float64 would round.
 func (t *Table) Integer(i int) (int64, bool) {
 	s := t.Cell(i)
-	if t.header.separator == ';' && groupedByPoints.MatchString(s) { // an integer has no decimals
+	if t.header.Separator == ';' && groupedByPoints.MatchString(s) { // an integer has no decimals
 		s = strings.ReplaceAll(s, ".", "")
 	}
 	if n, err := strconv.ParseInt(s, 10, 64); err == nil {

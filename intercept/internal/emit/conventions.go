@@ -26,6 +26,10 @@ var (
 		Name: "unknown_names",
 		Help: "records are missing from the trace's tables of names, and have a stand-in; record or export the run again",
 	}
+	UnknownProcess = event.Problem{
+		Name: "unknown_processes",
+		Help: "records could belong to any of several processes, and are shown in a process of their own; keep each process's files apart",
+	}
 )
 
 // Dims adds a grid or block size to the next event's arguments.

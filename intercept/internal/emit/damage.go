@@ -17,15 +17,16 @@ var (
 	}
 )
 
-// Recover makes s read past damage, which w counts as Damaged, Repaired or
-// InvalidText in the named file. Use s on w's goroutine, and never Discard w.
-func (w *Writer) Recover(s *jsonscan.Stream, file string, layout jsonscan.Layout) {
+// Harms returns the callback of [jsonscan.Stream.Recover] that counts damage in the
+// named file as Damaged, Repaired or InvalidText. Use the stream on w's goroutine, and
+// never Discard w.
+func (w *Writer) Harms(file string) func(jsonscan.Harm, error) {
 	problems := [...]event.Problem{jsonscan.Dropped: Damaged, jsonscan.Repaired: Repaired, jsonscan.Replaced: InvalidText}
 	var places [len(problems)]string
-	s.Recover(layout, func(h jsonscan.Harm, err error) {
+	return func(h jsonscan.Harm, err error) {
 		if places[h] == "" {
 			places[h] = file + ", " + err.Error()
 		}
 		w.Problem(problems[h], 1, places[h])
-	})
+	}
 }

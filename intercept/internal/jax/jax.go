@@ -77,7 +77,7 @@ func Read(ctx context.Context, in *input.File, w *emit.Writer) error {
 		planes: map[int64]string{}, rows: map[row]string{}, tracks: map[row]*event.Track{},
 	}
 	s := jsonscan.NewStream(content)
-	w.Recover(s, in.Name, layout)
+	s.Recover(layout, w.Harms(in.Name))
 	var listed bool
 	if err := s.Object(func(key string) error {
 		if key != "traceEvents" {

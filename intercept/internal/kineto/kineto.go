@@ -56,7 +56,7 @@ func Read(ctx context.Context, in *input.File, w *emit.Writer) error {
 	defer content.Close()
 	f := &file{name: in.Name, w: w, process: &event.Process{Saved: in.Modified}, found: noFindings(), models: map[int]string{}}
 	s := jsonscan.NewStream(content)
-	w.Recover(s, in.Name, layout)
+	s.Recover(layout, w.Harms(in.Name))
 	if jsonscan.NewCursor(in.Head).Peek() == '[' {
 		err = s.Records(f.newParser)
 	} else {

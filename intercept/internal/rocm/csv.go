@@ -26,11 +26,11 @@ func ReadCSV(ctx context.Context, files []*input.File, w *emit.Writer) error {
 		sorted = append(sorted, csvFile{f, h})
 	}
 	slices.SortFunc(sorted, func(a, b csvFile) int {
-		return cmp.Or(cmp.Compare(a.content, b.content), cmp.Compare(uncompressed(a.Name), uncompressed(b.Name)))
+		return cmp.Or(cmp.Compare(a.content, b.content), cmp.Compare(input.Unpacked(a.Name), input.Unpacked(b.Name)))
 	})
 	// A file and its compressed copy are one file.
 	sorted = slices.CompactFunc(sorted, func(a, b csvFile) bool {
-		return uncompressed(a.Name) == uncompressed(b.Name) && bytes.Equal(a.Head, b.Head)
+		return input.Unpacked(a.Name) == input.Unpacked(b.Name) && bytes.Equal(a.Head, b.Head)
 	})
 
 	set := &csvSet{sink: newSink(w, ""), sessions: map[string]*session{}, counterTable: counterTable{index: map[dispatchKey]int{}}}
@@ -206,7 +206,7 @@ func (s *csvSet) process(row *rows, thread int64) *process {
 		if p := ses.threads[thread]; p != nil {
 			return p
 		}
-		s.count(unknownProcess)
+		s.count(emit.UnknownProcess)
 	}
 	if ses.rest == nil {
 		ses.rest = s.newProcess(ses, 0)

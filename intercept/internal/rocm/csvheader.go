@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+
+	"github.com/kernspan/kernspan/intercept/internal/csvtable"
 )
 
 // maxTitleLines is how far down a file its header may be.
@@ -127,14 +129,11 @@ var signatures = []struct {
 
 // A header describes the rows of a CSV file.
 type header struct {
-	content    content
-	headerLine int // from 1
-	headerText []byte
-	separator  byte
-	names      []string
+	*csvtable.Header
+	content content
 
 	// index gives each column's place in a row. A column that the file lacks is
-	// at len(names), where a row keeps an empty cell.
+	// at len(Names), where a row keeps an empty cell.
 	index [numColumns]int
 }
 
@@ -150,39 +149,37 @@ func HasRecords(head []byte) bool {
 
 // findHeader returns the header among the first lines of head, or nil.
 func findHeader(head []byte) *header {
-	n := 0
-	for line := range bytes.Lines(head) {
-		if n++; n > maxTitleLines {
-			break
-		}
-		for _, separator := range []byte(",;\t") {
-			if h := parseHeader(bytes.TrimRight(line, "\r\n"), separator); h != nil {
-				h.headerLine = n
-				return h
-			}
-		}
+	lines := bytes.SplitAfterN(head, []byte("\n"), maxTitleLines+1)
+	if len(lines) > maxTitleLines {
+		head = head[:len(head)-len(lines[maxTitleLines])]
 	}
-	return nil
+	h := new(header)
+	if h.Header = csvtable.Locate(head, "", h.identify); h.Header == nil {
+		return nil
+	}
+	return h
 }
 
-func parseHeader(line []byte, separator byte) *header {
-	h := &header{headerText: line, separator: separator, names: strings.Split(string(line), string(separator))}
+// identify sets h's index and content from a line's cells, and reports whether they
+// are a header.
+func (h *header) identify(names []string) bool {
 	for c := range h.index {
-		h.index[c] = len(h.names)
+		h.index[c] = len(names)
 	}
-	for i, name := range h.names {
-		h.names[i] = strings.Trim(name, `" `)
-		if c, ok := columnsByName[strings.ToLower(h.names[i])]; ok && h.lacks(c) {
+	lacks := func(c column) bool { return h.index[c] == len(names) }
+	for i, name := range names {
+		names[i] = strings.Trim(name, `" `)
+		if c, ok := columnsByName[strings.ToLower(names[i])]; ok && lacks(c) {
 			h.index[c] = i
 		}
 	}
 	for _, s := range signatures {
-		if !slices.ContainsFunc(s.columns, h.lacks) {
+		if !slices.ContainsFunc(s.columns, lacks) {
 			h.content = s.content
-			return h
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
-func (h *header) lacks(c column) bool { return h.index[c] == len(h.names) }
+func (h *header) lacks(c column) bool { return h.index[c] == len(h.Names) }

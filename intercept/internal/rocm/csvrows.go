@@ -50,8 +50,8 @@ func newRows(r io.Reader, h *header) *rows {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
 	rs := &rows{
-		header: h, lines: lines, cells: make([][]byte, len(h.names)+1),
-		free: min(h.index[colFunction], h.index[colKernelName], h.index[colComment], len(h.names)-1),
+		header: h, lines: lines, cells: make([][]byte, len(h.Names)+1),
+		free: min(h.index[colFunction], h.index[colKernelName], h.index[colComment], len(h.Names)-1),
 	}
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		n, line, err := bufio.ScanLines(data, atEOF)
@@ -65,12 +65,12 @@ func newRows(r io.Reader, h *header) *rows {
 func (r *rows) next() bool {
 	for r.err == nil && r.lines.Scan() {
 		line := r.lines.Bytes()
-		if r.line++; r.line == r.headerLine && bytes.IndexByte(line, '\r') >= 0 {
+		if r.line++; r.line == r.header.Line && bytes.IndexByte(line, '\r') >= 0 {
 			r.err = errors.New("its lines end in a carriage return alone; save it with LF or CRLF")
 			return false
 		}
 		// The header recurs in files that were joined with cat.
-		if r.line <= r.headerLine || bytes.Equal(line, r.headerText) || r.pendingLines == 0 && r.isBlank(line) {
+		if r.line <= r.header.Line || bytes.Equal(line, r.header.Text) || r.pendingLines == 0 && r.isBlank(line) {
 			continue
 		}
 		if r.split(line) && r.isWhole(line) {
@@ -109,7 +109,7 @@ func (r *rows) isWhole(line []byte) bool {
 	if !r.unended {
 		return true
 	}
-	last := len(r.names) - 1
+	last := len(r.Names) - 1
 	cell, quoted := r.cells[last], bytes.HasSuffix(line, []byte(`"`))
 	start, startOK := parseDigits(r.cell(colStart))
 	end, endOK := parseDigits(r.cell(colEnd))
@@ -140,7 +140,7 @@ func isNumeric(cell []byte) bool { return len(bytes.Trim(cell, "0123456789.,Ee+ 
 // isBlank reports whether line is empty, or a spreadsheet's row of empty cells.
 func (r *rows) isBlank(line []byte) bool {
 	for _, b := range line {
-		if b != r.separator && b != '"' && b > ' ' {
+		if b != r.Separator && b != '"' && b > ' ' {
 			return false
 		}
 	}
@@ -171,12 +171,12 @@ func (r *rows) reject(line int) {
 // split fills r.cells, and reports whether line is a whole row.
 func (r *rows) split(line []byte) (ok bool) {
 	for i := range r.free {
-		if r.cells[i], line, ok = cutFirst(line, r.separator); !ok {
+		if r.cells[i], line, ok = cutFirst(line, r.Separator); !ok {
 			return false
 		}
 	}
-	for i := len(r.names) - 1; i > r.free; i-- {
-		if line, r.cells[i], ok = cutLast(line, r.separator); !ok {
+	for i := len(r.Names) - 1; i > r.free; i-- {
+		if line, r.cells[i], ok = cutLast(line, r.Separator); !ok {
 			return false
 		}
 	}
@@ -185,7 +185,7 @@ func (r *rows) split(line []byte) (ok bool) {
 		return true
 	}
 	r.cells[r.free] = line
-	return bytes.IndexByte(line, '"') < 0 && bytes.IndexByte(line, r.separator) < 0
+	return bytes.IndexByte(line, '"') < 0 && bytes.IndexByte(line, r.Separator) < 0
 }
 
 // cutFirst cuts the first cell and its separator off line.
@@ -272,5 +272,5 @@ func (r *rows) fail(c column) {
 	if spreadsheetNumber.Match(r.cell(c)) {
 		cause = "a number that a spreadsheet has rounded; use the file as rocprofv3 wrote it"
 	}
-	r.err = fmt.Errorf("line %d: %s is %.40q, %s", r.line, r.names[r.index[c]], r.cell(c), cause)
+	r.err = fmt.Errorf("line %d: %s is %.40q, %s", r.line, r.Names[r.index[c]], r.cell(c), cause)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
 	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
-	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 const (
@@ -82,10 +81,10 @@ func (f *jsonFile) pass(ctx context.Context, read func(*jsonscan.Stream, string)
 	}
 	defer content.Close()
 	s := jsonscan.NewStream(content)
-	problems := [...]event.Problem{jsonscan.Dropped: emit.Damaged, jsonscan.Repaired: emit.Repaired, jsonscan.Replaced: emit.InvalidText}
+	count := f.w.Harms(f.Name)
 	s.Recover(layout, func(h jsonscan.Harm, err error) {
 		if !f.muted {
-			f.w.Problem(problems[h], 1, f.Name+", "+err.Error())
+			count(h, err)
 		}
 	})
 	if err := s.Object(func(key string) error { return read(s, key) }); err != nil {

@@ -14,16 +14,10 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-var (
-	unknownAgent = event.Problem{
-		Name: "unknown_agents",
-		Help: "records name a GPU that the trace does not describe, and are shown on a GPU of their own; check that all files are of one run",
-	}
-	unknownProcess = event.Problem{
-		Name: "unknown_processes",
-		Help: "records could belong to any of several processes, and are shown in a process of their own; keep each process's files apart",
-	}
-)
+var unknownAgent = event.Problem{
+	Name: "unknown_agents",
+	Help: "records name a GPU that the trace does not describe, and are shown on a GPU of their own; check that all files are of one run",
+}
 
 // An agent is AMD's word for a CPU or a GPU. The zero value is a record's way of
 // naming none.

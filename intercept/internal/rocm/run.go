@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/kernspan/kernspan/intercept/internal/input"
 )
 
 var (
@@ -23,7 +25,7 @@ var (
 // with "agent_info (1).csv" and "kernels.csv" with "hip.csv", but "before.csv"
 // and "after.csv" stay apart.
 func Run(path string) string {
-	dir, name := filepath.Split(uncompressed(path))
+	dir, name := filepath.Split(input.Unpacked(path))
 	ext := filepath.Ext(name)
 	name = strings.TrimSuffix(name, ext)
 	found := ownSuffix.FindAllStringSubmatchIndex(name, -1)
@@ -36,8 +38,4 @@ func Run(path string) string {
 		name = strings.TrimLeft(strings.TrimRight(name[:last[2]], separators)+name[last[3]:], separators)
 	}
 	return strings.TrimSuffix(filepath.Clean(dir), string(filepath.Separator)) + string(filepath.Separator) + name
-}
-
-func uncompressed(path string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(path, ".gz"), ".zst")
 }

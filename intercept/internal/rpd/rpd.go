@@ -28,11 +28,6 @@ const (
 	ownBit       = 1 << 31
 )
 
-var unknownProcess = event.Problem{
-	Name: "unknown_processes",
-	Help: "records could belong to any of several processes, and are shown in a process of their own; keep each process's files apart",
-}
-
 // Is reports whether rocmProfileData wrote db.
 func Is(db *sqlite.DB) bool { return db.Has(workTable) }
 

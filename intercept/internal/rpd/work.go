@@ -44,7 +44,7 @@ func (r *reader) readWork() error {
 			p = r.process(pid.Int())
 		} else if p == nil {
 			if p = r.process(0); len(r.sessions) > 0 {
-				r.w.Problem(unknownProcess, 1, place)
+				r.w.Problem(emit.UnknownProcess, 1, place)
 			}
 		}
 		device := p.Device(int(gpu.Int()))

@@ -175,7 +175,11 @@ func (db *DB) Count(table string) (n int64, err error) {
 func (db *DB) table(name string) *schema { return db.tables[strings.ToLower(name)] }
 
 func (s *schema) has(column string) bool {
-	return s != nil && slices.ContainsFunc(s.columns, func(c string) bool { return strings.EqualFold(c, column) })
+	return s != nil && s.index(column) >= 0
+}
+
+func (s *schema) index(column string) int {
+	return slices.IndexFunc(s.columns, func(c string) bool { return strings.EqualFold(c, column) })
 }
 
 // keyed returns the SQL name of a table with s's rows in which key is unique and

@@ -6,7 +6,6 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -200,8 +199,4 @@ func (db *DB) ask(sql string, texts ...string) (answer [2]int64) {
 		answer = [2]int64{stmt.ColumnInt64(0), stmt.ColumnInt64(1)}
 	}
 	return answer
-}
-
-func (s *schema) index(column string) int {
-	return slices.IndexFunc(s.columns, func(c string) bool { return strings.EqualFold(c, column) })
 }
