@@ -10,8 +10,12 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-// A LimitError refuses a trace with too much of something that cannot go to disk.
-type LimitError struct{ What, Limit string }
+// A LimitError refuses a trace with too much of something that cannot go to disk. More
+// [Config.Memory] raises the limit.
+type LimitError struct {
+	What  string // as in "the trace has more processes"
+	Limit string // as in "20,000" or "32 MiB"
+}
 
 func (e *LimitError) Error() string { return e.What + " than the limit of " + e.Limit }
 

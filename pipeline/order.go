@@ -8,8 +8,6 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
-	"time"
-	"unsafe"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,6 +18,8 @@ import (
 // two of them overflows. As Unix time it is the year 2116.
 const maxTime = 1<<62 - 1
 
+// Once a trace has outgrown the budget, it is written in parts of 1/spillParts of that:
+// one is being read, one written, and one awaits the garbage collector.
 const spillParts = 3
 
 // order holds every event until the sources end, because files list records by
@@ -147,29 +147,6 @@ func (o *order) tally(h *held, e *event.Event) {
 	}
 }
 
-// problemsOf returns where to count p's problems: nowhere, if that has been done.
-func problemsOf(p *event.Process, problems *event.Problems) *event.Problems {
-	if p.Stored {
-		return new(event.Problems)
-	}
-	return problems
-}
-
-// mend checks an event as it comes from a source.
-func mend(e *event.Event, problems *event.Problems) error {
-	if e.Track == nil {
-		return fmt.Errorf("%v %q is on no track", e.Kind, e.Name)
-	}
-	if e.Kind >= event.CallDone {
-		return fmt.Errorf("%v %q is of a kind that no source may send", e.Kind, e.Name)
-	}
-	if e.End < e.Start {
-		problems.Add(endsBeforeStart, 1, e.Name)
-		e.End = e.Start
-	}
-	return nil
-}
-
 func (o *order) held(p *event.Process) *held {
 	h := o.byProcess[p]
 	if h == nil {
@@ -206,54 +183,6 @@ func (o *order) startSpill(ctx context.Context, sorters ...*sorter) error {
 		return err
 	})
 	return nil
-}
-
-// describe fixes the order and the bounds of the processes, once the sources
-// have had their last word on them.
-func (o *order) describe(trace *event.Trace, shift func(int) time.Duration) error {
-	var unanchored int
-	var fresh bool
-	for _, h := range o.processes {
-		p := h.process
-		if h.start < -maxTime || max(h.end, p.Epoch) > maxTime || p.Epoch < -maxTime || h.end+p.Epoch > maxTime {
-			return fmt.Errorf("process %d has times out of range: %d to %d ns after %d", p.PID, h.start, h.end, p.Epoch)
-		}
-		if h.start+p.Epoch < 0 { // before 1970, or before the origin of a clock: only the origin moves
-			p.Epoch, p.WallClock = -h.start, false
-		}
-		if p.Start, p.End = h.start+p.Epoch, h.end+p.Epoch; !p.WallClock {
-			unanchored++
-		}
-		if !p.Stored {
-			p.Digest, fresh = h.digest, true
-		}
-	}
-	if unanchored < len(o.processes) && fresh {
-		o.problems.Add(mixedClocks, int64(unanchored), "")
-	}
-	slices.SortStableFunc(o.processes, func(a, b *held) int {
-		p, q := a.process, b.process
-		return cmp.Or(cmp.Compare(rank(p), rank(q)), cmp.Compare(p.Host, q.Host), cmp.Compare(p.PID, q.PID),
-			cmp.Compare(p.Start, q.Start), cmp.Compare(p.Digest, q.Digest))
-	})
-	for i, h := range o.processes {
-		if p := h.process; shift != nil {
-			by := max(event.Time(shift(i)), -p.Start)
-			p.Epoch, p.Start, p.End = p.Epoch+by, p.Start+by, p.End+by
-		}
-		if i == 0 || h.process.Start < trace.Start {
-			trace.Start = h.process.Start
-		}
-		trace.Processes, trace.End = append(trace.Processes, h.process), max(trace.End, h.process.End)
-	}
-	return nil
-}
-
-func rank(p *event.Process) int {
-	if p.Ranked {
-		return p.Rank
-	}
-	return math.MaxInt
 }
 
 // run sends every event, correlated and in order, and then closes out.
@@ -352,28 +281,4 @@ func (o *order) join(ctx context.Context, h *held, s *selector) (skew event.Time
 	c.finish()
 	o.unlinked += c.unlinked
 	return skew, err
-}
-
-// A meter estimates the memory that events hold.
-type meter struct {
-	bytes int64
-
-	// seen remembers recent strings by address, so that an interned one is
-	// charged about once. A collision only charges it again.
-	seen [1 << 13]uintptr
-}
-
-func (m *meter) add(e *event.Event) {
-	const eventBytes = unsafe.Sizeof(*e) + 2*unsafe.Sizeof(item{}) // sorted by id, and then by time
-	m.bytes += int64(eventBytes) + int64(len(e.Extra)) + m.shared(e.Name) + m.shared(string(e.Args))
-}
-
-func (m *meter) shared(s string) int64 {
-	address := uintptr(unsafe.Pointer(unsafe.StringData(s)))
-	slot := &m.seen[uint64(address)*0x9e3779b97f4a7c15>>(64-13)]
-	if *slot == address {
-		return 0
-	}
-	*slot = address
-	return int64(len(s))
 }

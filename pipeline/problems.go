@@ -1,6 +1,10 @@
 package pipeline
 
-import "github.com/kernspan/kernspan/pipeline/event"
+import (
+	"fmt"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
 
 var (
 	endsBeforeStart = event.Problem{
@@ -64,3 +68,26 @@ var (
 		Help: "forward or backward links point at no operator, and were left out",
 	}
 )
+
+// problemsOf returns where to count p's problems: nowhere, if that has been done.
+func problemsOf(p *event.Process, problems *event.Problems) *event.Problems {
+	if p.Stored {
+		return new(event.Problems)
+	}
+	return problems
+}
+
+// mend checks an event as it comes from a source.
+func mend(e *event.Event, problems *event.Problems) error {
+	if e.Track == nil {
+		return fmt.Errorf("%v %q is on no track", e.Kind, e.Name)
+	}
+	if e.Kind >= event.CallDone {
+		return fmt.Errorf("%v %q is of a kind that no source may send", e.Kind, e.Name)
+	}
+	if e.End < e.Start {
+		problems.Add(endsBeforeStart, 1, e.Name)
+		e.End = e.Start
+	}
+	return nil
+}

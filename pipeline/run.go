@@ -20,8 +20,8 @@ import (
 
 // A Source produces events.
 type Source interface {
-	// Read sends all its events, in any order, and gives up each batch that it
-	// sends. It returns early if ctx is done, and does not close out.
+	// Read sends all its events, in any order and each with a Track, and gives up
+	// each batch that it sends. It returns early if ctx is done, and does not close out.
 	Read(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) error
 }
 
@@ -57,7 +57,7 @@ type Config struct {
 	// with Memory past its default. A Live source never has them.
 	Unlimited bool
 
-	// TempDir is the folder for that file. The default is [os.TempDir].
+	// TempDir is the folder for the temporary file. The default is [os.TempDir].
 	TempDir string
 
 	// Progress, if set, is told how many of the events have been passed on, once

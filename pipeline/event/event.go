@@ -1,6 +1,9 @@
 // Package event is kernspan's one model of a trace. Every reader produces
 // these types and every exporter consumes them; the package knows no vendor
-// and no output format.
+// and no output format, and imports only the standard library.
+//
+// Times are integer nanoseconds. A later release may add kinds, flags and
+// fields, so skip what you do not know, and name the fields of a literal.
 package event
 
 import (

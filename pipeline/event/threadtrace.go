@@ -65,18 +65,19 @@ func (e *Event) ThreadTrace() *ThreadTrace {
 // one in partBits, the first step highest, so that a part sorts before its own parts.
 var partLevels = [...]string{"SE", "CU", "SIMD", "wave"}
 
-const partBits = 12
-
-// MaxPart is the highest number in the path of a part.
-const MaxPart = 1<<partBits - 2
+const (
+	partBits = 12
+	maxPart  = 1<<partBits - 2
+)
 
 // Part returns the track of a shader engine, or of a compute unit in it, a SIMD in
-// that or a wave slot in that, given a path of one to four numbers.
+// that or a wave slot in that, given a path of one to four numbers. Each is clamped to
+// the range from 0 to 4094.
 func (d *Device) Part(path ...int) *Track {
 	var id int64
 	for i := range partLevels {
 		if id <<= partBits; i < len(path) {
-			id |= int64(min(max(path[i], 0), MaxPart) + 1)
+			id |= int64(min(max(path[i], 0), maxPart) + 1)
 		}
 	}
 	return d.Track(Hardware, id)
