@@ -56,6 +56,14 @@ func findFlag(command *cli.Command, name string) (long string, takesValue bool) 
 	return name, false
 }
 
+func jsonFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "json", Usage: "print JSON, with exact numbers and full names", DisableDefaultText: true}
+}
+
+func commFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "comm", KeepSpace: true, Usage: "also count kernels whose name contains `PATTERN` as communication"}
+}
+
 // smallCount returns a flag's count as an int, on any system.
 func smallCount(c *cli.Context, flag string) int { return int(min(c.Uint(flag), 1<<30)) }
 

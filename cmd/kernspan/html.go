@@ -1,12 +1,15 @@
 package main
 
 import (
+	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/kernspan/kernspan/internal/atomicfile"
 	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/internal/stats"
 )
 
 func htmlFlag() cli.Flag {
@@ -55,4 +58,23 @@ func inputNames(c *cli.Context) (names []string) {
 		names = append(names, input)
 	}
 	return names
+}
+
+// filterFacts tells the reader of a page that it shows only part of the trace.
+func filterFacts(c *cli.Context) []stats.Fact {
+	var words []string
+	for _, flag := range filterFlags() {
+		name := flag.Names()[0]
+		if _, repeats := flag.(*cli.StringSliceFlag); repeats {
+			for _, value := range c.StringSlice(name) {
+				words = append(words, "--"+name, human.Shell(value))
+			}
+		} else if c.IsSet(name) {
+			words = append(words, "--"+name, fmt.Sprint(c.Value(name)))
+		}
+	}
+	if words == nil {
+		return nil
+	}
+	return []stats.Fact{{Title: "Filters", Text: strings.Join(words, " ")}}
 }

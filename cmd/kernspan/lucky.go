@@ -28,7 +28,7 @@ func luckyCommand() *cli.Command {
 		Flags: slices.Concat(
 			[]cli.Flag{
 				&cli.UintFlag{Name: "top", Value: 5, Usage: "pick `N` kernels"},
-				&cli.BoolFlag{Name: "att", Usage: "on AMD, take a thread trace in place of counters, for the hottest instructions"},
+				&cli.BoolFlag{Name: "att", DisableDefaultText: true, Usage: "on AMD, take a thread trace in place of counters, for the hottest instructions"},
 				jsonFlag(), commFlag(),
 			},
 			readingFlags(), outputFlags()),

@@ -10,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/internal/report"
 	"github.com/kernspan/kernspan/internal/stats"
 	"github.com/kernspan/kernspan/internal/table"
@@ -34,28 +33,11 @@ func statsCommand() *cli.Command {
 	}
 }
 
-func jsonFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "json", Usage: "print JSON, with exact numbers and full names", DisableDefaultText: true}
-}
-
-func commFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "comm", KeepSpace: true, Usage: "also count kernels that match `REGEX` as communication"}
-}
-
 func tableNames() (names []string) {
 	for _, t := range new(stats.Stats).Tables() {
 		names = append(names, t.Name)
 	}
 	return names
-}
-
-// summarise runs a job for its statistics.
-func summarise(c *cli.Context, j *job) (s *stats.Stats, err error) {
-	s = &stats.Stats{By: stats.Measure(c.String("by"))}
-	if s.Comm, err = anyOf(c.StringSlice("comm")); err != nil {
-		return nil, err
-	}
-	return s, j.run(c.Context, s)
 }
 
 func printStats(c *cli.Context) error {
@@ -66,7 +48,8 @@ func printStats(c *cli.Context) error {
 	if c.Bool("json") && c.Bool("csv") {
 		return usagef("choose --json or --csv")
 	}
-	if by := stats.Measure(c.String("by")); by != stats.ByLatency && by != stats.ByStall && by != stats.ByIdle {
+	by := stats.Measure(c.String("by"))
+	if by != stats.ByLatency && by != stats.ByStall && by != stats.ByIdle {
 		return usagef("--by takes latency, stall or idle, not %q", by)
 	}
 	j, err := newJob(c)
@@ -78,8 +61,11 @@ func printStats(c *cli.Context) error {
 		return err
 	}
 	defer page.Discard()
-	s, err := summarise(c, j)
-	if err != nil {
+	s := &stats.Stats{By: by}
+	if s.Comm, err = anyOf(c.StringSlice("comm")); err != nil {
+		return err
+	}
+	if err := j.run(c.Context, s); err != nil {
 		return err
 	}
 	if page != nil { // first, so that a closed stdout does not cost it
@@ -103,25 +89,6 @@ func printStats(c *cli.Context) error {
 		_, err = fmt.Print(s.Text(top))
 	}
 	return cmp.Or(err, j.check(c))
-}
-
-// filterFacts tells the reader of a page that it shows only part of the trace.
-func filterFacts(c *cli.Context) []stats.Fact {
-	var words []string
-	for _, flag := range filterFlags() {
-		name := flag.Names()[0]
-		if _, repeats := flag.(*cli.StringSliceFlag); repeats {
-			for _, value := range c.StringSlice(name) {
-				words = append(words, "--"+name, human.Shell(value))
-			}
-		} else if c.IsSet(name) {
-			words = append(words, "--"+name, fmt.Sprint(c.Value(name)))
-		}
-	}
-	if words == nil {
-		return nil
-	}
-	return []stats.Fact{{Title: "Filters", Text: strings.Join(words, " ")}}
 }
 
 func printTable(c *cli.Context, t table.Table) (err error) {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -15,7 +16,7 @@ func viewCommand() *cli.Command {
 		Name:      "view",
 		Usage:     "open a trace in ui.perfetto.dev",
 		UsageText: "kernspan view INPUT...",
-		Description: "Converts the input unless it is a .pftrace, and serves it on this machine until Ctrl-C.\n" +
+		Description: "Converts the input unless it is a .pftrace to be shown whole, and serves it on this machine until Ctrl-C.\n" +
 			"The trace goes to your browser and is uploaded nowhere.",
 		Flags: append([]cli.Flag{
 			&cli.UintFlag{Name: "port", Value: viewer.Port, Usage: "serve on `PORT`; ui.perfetto.dev accepts only the default"},
@@ -60,7 +61,8 @@ func (v viewed) Close() {
 }
 
 func openForView(c *cli.Context) (viewed, error) {
-	if name := c.Args().First(); c.NArg() == 1 && !c.Bool("align") && (extension(name) == perfettoExt || extension(name) == ".perfetto-trace") {
+	asItIs := c.NArg() == 1 && !slices.ContainsFunc(jobFlags(), func(f cli.Flag) bool { return f.Names()[0] != "memory" && c.IsSet(f.Names()[0]) })
+	if name := c.Args().First(); asItIs && (extension(name) == perfettoExt || extension(name) == ".perfetto-trace") {
 		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
 			f, err := os.Open(name)
 			return viewed{File: f}, err
@@ -75,7 +77,10 @@ func openForView(c *cli.Context) (viewed, error) {
 		return viewed{}, err
 	}
 	v := viewed{f, os.Remove(f.Name()) != nil} // with no name, not even SIGKILL leaves it; Windows refuses
-	if err := j.run(c.Context, perfetto.NewExporter(f)); err != nil {
+	if err = j.run(c.Context, perfetto.NewExporter(f)); err == nil {
+		err = j.check(c)
+	}
+	if err != nil {
 		v.Close()
 		return viewed{}, err
 	}

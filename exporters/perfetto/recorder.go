@@ -18,7 +18,8 @@ import (
 const maxKeptBytes = 96 << 20
 
 // A Recorder writes a long live trace as several files, each of which opens on
-// its own. Set RotateBytes or KeepLast. It is a pipeline.Exporter.
+// its own. Set Create, and either RotateBytes or KeepLast.
+// It is a pipeline.Exporter.
 type Recorder struct {
 	// Create starts the next file. Final is set for a flight recorder's last.
 	Create func(final bool) (io.WriteCloser, error)
@@ -32,8 +33,11 @@ type Recorder struct {
 	Save     <-chan struct{}
 }
 
-// Export writes the trace.
+// Export writes the trace. It closes every file that Create starts.
 func (r *Recorder) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
+	if r.Create == nil || (r.RotateBytes > 0) == (r.KeepLast > 0) {
+		return errors.New("a perfetto.Recorder needs Create, and either RotateBytes or KeepLast")
+	}
 	f := newFile(trace, io.Discard)
 	f.descriptors = []byte{}
 	var err error

@@ -139,3 +139,16 @@ func TestFlightRecorder(t *testing.T) {
 		})
 	}
 }
+
+func TestRecorderRefusesUnclearSettings(t *testing.T) {
+	create := func(bool) (io.WriteCloser, error) { return nil, io.ErrClosedPipe }
+	for name, r := range map[string]*perfetto.Recorder{
+		"no Create": {RotateBytes: 1 << 20},
+		"neither":   {Create: create},
+		"both":      {Create: create, RotateBytes: 1 << 20, KeepLast: time.Second},
+	} {
+		if err := r.Export(t.Context(), new(event.Trace), func(func(*event.Batch) bool) {}); err == nil || !strings.Contains(err.Error(), "needs Create") {
+			t.Errorf("with %s, Export = %v", name, err)
+		}
+	}
+}

@@ -1,5 +1,8 @@
 // Package diff compares the kernels, operators and ranges of two traces, per step
 // where they have one in common.
+//
+// No GPU work is left out: the kernels' rows add up to each side's GPU time, and so do
+// the operators' where there are any.
 package diff
 
 import (

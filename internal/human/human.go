@@ -1,4 +1,5 @@
-// Package human writes numbers and names for people to read.
+// Package human writes numbers and names for people to read. What it returns is
+// rounded or shortened, and is safe for a terminal only after [Line].
 package human
 
 import (

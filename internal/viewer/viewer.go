@@ -1,4 +1,5 @@
-// Package viewer hands a trace on this machine to Perfetto's web UI.
+// Package viewer hands a trace on this machine to Perfetto's web UI. It listens on
+// loopback only, and uploads nothing.
 package viewer
 
 import (

@@ -1,5 +1,8 @@
 // Package predict draws causal curves from one GPU trace. It rebuilds the trace's
 // dependencies as a graph, and replays that with one selection sped up at a time.
+//
+// Unlike the other analyses it holds the whole trace, and fails rather than outgrow
+// [Predictor.Memory].
 package predict
 
 import (
@@ -27,8 +30,8 @@ const (
 
 const wholeTrace = "whole trace"
 
-// EventBytes is the memory needed for each call, GPU activity and range.
-const EventBytes = 200
+// eventBytes is the memory needed for each call, GPU activity and range.
+const eventBytes = 200
 
 // A Predictor takes in a trace, as a pipeline.Exporter, and then predicts.
 type Predictor struct {
@@ -42,7 +45,7 @@ type Predictor struct {
 	// IsComm tells the kernels that are communication.
 	IsComm func(kernel string) bool
 
-	// Memory is the budget, at EventBytes an event.
+	// Memory is the budget, at eventBytes an event.
 	Memory int64
 
 	names     names
@@ -64,9 +67,9 @@ func (p *Predictor) Export(ctx context.Context, _ *event.Trace, batches iter.Seq
 		for i := range b.Events {
 			of.add(&b.Events[i], &p.names)
 		}
-		if held += of.size(); held*EventBytes > p.Memory {
+		if held += of.size(); held*eventBytes > p.Memory {
 			return fmt.Errorf("a replay needs %d bytes for each call, GPU activity and range, and this trace has more than the %s that fit in %s; raise --memory, or take a part with --from and --to",
-				EventBytes, human.Number(p.Memory/EventBytes), human.Bytes(p.Memory))
+				eventBytes, human.Number(p.Memory/eventBytes), human.Bytes(p.Memory))
 		}
 	}
 	return context.Cause(ctx)

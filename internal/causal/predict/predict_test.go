@@ -165,7 +165,7 @@ func TestRandomTracesNeverGetSlower(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	records := steps(t, "range step 0..90; api launch 0..0 id=1; kernel k 0..80 id=1")
 	unknown, small := newPredictor(), newPredictor()
-	unknown.Range, small.Memory = "stop", 10*EventBytes
+	unknown.Range, small.Memory = "stop", 10*eventBytes
 	for p, want := range map[*Predictor]string{unknown: `no range "stop"; its longest ranges are: "step"`, small: "raise --memory"} {
 		if _, err := run(t, p, records); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

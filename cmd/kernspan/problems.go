@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kernspan/kernspan/internal/human"
+	"github.com/kernspan/kernspan/pipeline"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
+
+func (j *job) warn() {
+	for _, p := range j.trace.Problems.List() {
+		say("warning: %s", describe(p))
+	}
+	if j.filter != (pipeline.Filter{}) && j.counts.Linkable()+j.counts.Graphs == 0 {
+		say("warning: the filters leave no GPU work; the trace lasts %s, and kernspan stats lists its kernels", human.Nanos(int64(j.trace.End-j.trace.Start)))
+	}
+}
+
+// harmless reports whether a problem is one that whole files have, and that loses
+// no record: a capture has to start and stop somewhere.
+func harmless(p event.ProblemCount) bool {
+	return strings.HasPrefix(p.Name, "unlinked_") ||
+		slices.Contains([]string{
+			"work_before_launch", "mixed_clocks", "counter_timeline", "repeated_passes", "unsupported_records",
+			"assumed_clock", "unmatched_thread_traces", "undecoded_samples",
+		}, p.Name)
+}
+
+// check applies --strict, after the outputs have been written.
+func (j *job) check(c *cli.Context) error {
+	if i := slices.IndexFunc(j.trace.Problems.List(), func(p event.ProblemCount) bool { return !harmless(p) }); i >= 0 && c.Bool("strict") {
+		say("--strict: the input has %s", j.trace.Problems.List()[i].Name)
+		return exitCode(exitCheckFailed)
+	}
+	return nil
+}
+
+func describe(p event.ProblemCount) string {
+	line := fmt.Sprintf("%s (%s): %s", p.Name, human.Number(p.Count), p.Help)
+	if p.First != "" {
+		line += "; see " + human.Cut(p.First, 240)
+	}
+	return line
+}
+
+func (j *job) names() string { return human.Cut(strings.Join(j.inputs.Names(), ", "), 400) }
+
+func (j *job) nothingRead(problems []event.ProblemCount) error {
+	names := j.names()
+	if len(problems) > 0 {
+		return fmt.Errorf("%s: no record could be read, so check the formats in kernspan --help: %s", names, describe(problems[0]))
+	}
+	return fmt.Errorf("%s: the trace holds no events; check that the program did its work while the profiler was on", names)
+}
