@@ -75,7 +75,7 @@ func (f *finder) threadTrace(ctx context.Context, dir string) bool {
 func (f *finder) add(r *run, path string) {
 	stem := path
 	switch {
-	case r.holdsExperiments(): // a .coz file repeats the .json beside it
+	case r.format.experiments: // a .coz file repeats the .json beside it
 		stem = "experiments " + strings.TrimSuffix(strings.TrimSuffix(input.Unpacked(path), ".coz"), ".json")
 	case r.format == rocprofCSV || r.format.richness > 0 && strings.Contains(filepath.Base(path), "_results."):
 		stem = rocm.Run(path)
@@ -115,17 +115,14 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 		return context.Cause(ctx)
 	})
 	// Beside other traces, one of ours is most likely what was made of them.
-	if others := slices.DeleteFunc(slices.Clone(f.runs[before:]), func(r *run) bool { return r.format == ownTrace }); holdsTrace(others) || len(f.threadTraces) > tracedBefore {
+	others := slices.DeleteFunc(slices.Clone(f.runs[before:]), func(r *run) bool { return r.format == ownTrace })
+	if slices.ContainsFunc(others, func(r *run) bool { return r.format.isTrace() }) || len(f.threadTraces) > tracedBefore {
 		f.runs = append(f.runs[:before], others...)
 	}
 	if err != nil || found {
 		return err
 	}
 	return cmp.Or(refusal, fmt.Errorf("%s: the folder holds no trace; %s", dir, known))
-}
-
-func holdsTrace(runs []*run) bool {
-	return slices.ContainsFunc(runs, func(r *run) bool { return !r.holdsExperiments() })
 }
 
 // mayBeTrace reports whether the user would miss a file in a folder that failed

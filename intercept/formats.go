@@ -39,6 +39,8 @@ type format struct {
 	experiments bool // of a causal profiler, and so no trace
 }
 
+func (f *format) isTrace() bool { return f != spanLines && !f.experiments }
+
 var (
 	ownTrace   = &format{is: stored.Is, read: stored.Read}
 	spanLines  = &format{is: regexp.MustCompile(`^\s*\{\s*"resourceSpans"`).Match, read: refuseSpans}
@@ -149,8 +151,6 @@ func refuseExperiments(_ context.Context, f *input.File, _ *emit.Writer) error {
 	}
 	return fmt.Errorf("these are a causal profiler's experiments and no trace; run `kernspan causal %s`", name)
 }
-
-func (r *run) holdsExperiments() bool { return r.format.experiments }
 
 func readDatabase(ctx context.Context, f *input.File, w *emit.Writer) (err error) {
 	db, err := sqlite.Open(ctx, f)

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/kernspan/kernspan/intercept/internal/att"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
@@ -47,7 +46,7 @@ type WaveDetail int
 const (
 	Instructions WaveDetail = iota // everything
 	States                         // waves, their states and counters
-	NoWaves
+	NoWaves                        // only PC samples
 )
 
 // dropping returns a [emit.Writer.Divert] that takes what d leaves out, and what next does.
@@ -83,12 +82,11 @@ func Open(ctx context.Context, names ...string) (*Files, error) {
 func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) error {
 	ctx, stop := input.Guard(ctx)
 	defer stop()
-	for _, name := range f.skipped {
-		problems.Add(skippedFiles, 1, name)
-	}
+	f.countSkipped(problems)
+	traces, _, _ := f.Holds()
 	traced := att.NewSet(f.threadTraces)
 	for _, r := range f.runs {
-		if r.holdsExperiments() && !r.named && f.holdsTrace() {
+		if r.format.experiments && !r.named && traces {
 			continue
 		}
 		w := emit.NewWriter(ctx, out, problems)
@@ -110,42 +108,31 @@ func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *eve
 	return traced.Read(ctx, emit.NewWriter(ctx, out, problems), att.Options{Waves: f.Waves <= States, Instructions: f.Waves == Instructions, MHz: f.ShaderMHz})
 }
 
-func (f *Files) holdsTrace() bool { return len(f.threadTraces) > 0 || holdsTrace(f.runs) }
-
-// HoldsSpans reports whether the inputs are all OTLP/JSON lines. Those are finished
-// spans, which Read refuses and [Files.EachSpanFile] opens.
-func (f *Files) HoldsSpans() bool {
-	return len(f.runs) > 0 && len(f.threadTraces) == 0 && !slices.ContainsFunc(f.runs, func(r *run) bool { return r.format != spanLines })
-}
-
-// EachSpanFile calls read with the content of each file of OTLP/JSON lines, and
-// adds the file's name to its error.
-func (f *Files) EachSpanFile(ctx context.Context, read func(io.Reader) error) error {
-	return f.each(ctx, func(r *run) bool { return r.format == spanLines }, func(_ string, content io.Reader) error { return read(content) })
-}
-
-// HoldsExperiments reports whether some of the inputs, and whether all, are the
-// experiments of Coz or the ROCm Systems Profiler. Read refuses those, or passes over
-// them in a folder with traces, and [Files.EachExperimentFile] opens them.
-func (f *Files) HoldsExperiments() (some, all bool) {
-	some = slices.ContainsFunc(f.runs, (*run).holdsExperiments)
-	return some, some && !f.holdsTrace()
-}
-
-// EachExperimentFile calls read with the name and content of each file of
-// experiments, and adds the name to its error.
-func (f *Files) EachExperimentFile(ctx context.Context, problems *event.Problems, read func(name string, content io.Reader) error) error {
+func (f *Files) countSkipped(problems *event.Problems) {
 	for _, name := range f.skipped {
 		problems.Add(skippedFiles, 1, name)
 	}
-	return f.each(ctx, (*run).holdsExperiments, read)
 }
 
-func (f *Files) each(ctx context.Context, wanted func(*run) bool, read func(string, io.Reader) error) error {
+// Holds reports what is among the inputs: traces, finished spans as OTLP/JSON lines,
+// and the experiments of Coz or the ROCm Systems Profiler. Read takes only traces. It
+// fails on the others, except for experiments that lie in a folder beside traces.
+func (f *Files) Holds() (traces, spans, experiments bool) {
+	for _, r := range f.runs {
+		traces, spans, experiments = traces || r.format.isTrace(), spans || r.format == spanLines, experiments || r.format.experiments
+	}
+	return traces || len(f.threadTraces) > 0, spans, experiments
+}
+
+// EachOther calls read with the name and the unpacked content of each input that is no
+// trace, and adds the name to its error. Like Read, it counts the files that Open
+// passed over.
+func (f *Files) EachOther(ctx context.Context, problems *event.Problems, read func(name string, content io.Reader) error) error {
 	ctx, stop := input.Guard(ctx)
 	defer stop()
+	f.countSkipped(problems)
 	for _, r := range f.runs {
-		if !wanted(r) {
+		if r.format.isTrace() {
 			continue
 		}
 		content, err := r.files[0].Open(ctx)

@@ -2,11 +2,9 @@ package intercept
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/kernspan/kernspan/intercept/internal/cuda"
-	"github.com/kernspan/kernspan/intercept/internal/rocprof"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -21,7 +19,8 @@ type RecordOptions struct {
 }
 
 // A Recording receives the CUDA activity of the programs that are started with its
-// environment, and of their descendants. It is a live source for the pipeline.
+// environment, and of their descendants. It is a source for the Live field of
+// pipeline.Config, and not for its Sources.
 type Recording struct{ session *cuda.Session }
 
 // Record prepares a recording, on Linux. The first on a machine may run the C
@@ -54,20 +53,3 @@ func (r *Recording) Notes() []string { return r.session.Notes() }
 
 // Close ends the recording. Programs that are still running go on untraced.
 func (r *Recording) Close() { r.session.Close() }
-
-// PrefersRocprof reports whether this machine has rocprofv3 and no NVIDIA driver.
-func PrefersRocprof() bool {
-	_, found := rocprof.Find()
-	return found && !cuda.HasDriver()
-}
-
-// UnderRocprof returns a command line that runs command under rocprofv3, which
-// leaves its files in dir for [Open]. Capture starts after delay and, unless that
-// is 0, lasts for duration.
-func UnderRocprof(ctx context.Context, dir string, delay, duration time.Duration, command []string) ([]string, error) {
-	tool, found := rocprof.Find()
-	if !found {
-		return nil, errors.New("rocprofv3 is not on PATH; it comes with ROCm 6.2 and later, in /opt/rocm/bin")
-	}
-	return rocprof.Command(ctx, tool, dir, rocprof.Options{Delay: delay, Duration: duration}, command)
-}

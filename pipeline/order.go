@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -251,7 +250,7 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 func (o *order) recountLate() {
 	var counted, late int64
 	for _, p := range o.problems.List() {
-		if strings.HasPrefix(p.Name, "unlinked_") {
+		if p.Unlinked() {
 			counted += p.Count
 		}
 		if p.Name == unlinkedLate.Name {

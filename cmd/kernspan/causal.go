@@ -61,8 +61,8 @@ func printCausal(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	some, experiments := j.inputs.HoldsExperiments()
-	if some && !experiments {
+	traces, spans, experiments := j.inputs.Holds()
+	if experiments && (traces || spans) {
 		return usagef("the inputs mix a causal profiler's experiments with traces: name the files of one kind")
 	}
 	page, err := createPage(c, j)
@@ -137,7 +137,7 @@ func measureCurves(c *cli.Context, j *job) (*causal.Result, error) {
 	defer stop()
 	j.trace = new(event.Trace)
 	profile := measured.NewProfile(&j.trace.Problems)
-	if err := j.inputs.EachExperimentFile(ctx, &j.trace.Problems, profile.Read); err != nil {
+	if err := j.inputs.EachOther(ctx, &j.trace.Problems, profile.Read); err != nil {
 		return nil, j.explainLimit(err)
 	}
 	j.warn()

@@ -31,7 +31,7 @@ func convert(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if j.inputs.HoldsSpans() {
+	if traces, spans, experiments := j.inputs.Holds(); spans && !traces && !experiments {
 		return resend(c, j, out)
 	}
 	if err := spare(j.inputs.Names(), out.paths...); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kernspan/kernspan/intercept"
+	"github.com/kernspan/kernspan/internal/rocprof"
 	"github.com/kernspan/kernspan/pipeline"
 )
 
@@ -77,7 +78,7 @@ func recordTo(c *cli.Context, out *outputs) error {
 	recordsChild.Store(true)
 	c.Context = context.WithoutCancel(c.Context)
 	defer out.discard()
-	if backend := c.String("backend"); backend == "rocm" || backend == "auto" && intercept.PrefersRocprof() {
+	if backend := c.String("backend"); backend == "rocm" || backend == "auto" && rocprof.Preferred() {
 		return recordROCm(c, out)
 	}
 	return recordCUDA(c, out)
@@ -182,11 +183,15 @@ func recordROCm(c *cli.Context, out *outputs) error {
 	if err := out.open(c); err != nil {
 		return err
 	}
+	tool, err := rocprof.Find()
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "kernspan-rocprof-*")
 	if err != nil {
 		return err
 	}
-	command, err := intercept.UnderRocprof(c.Context, dir, c.Duration("delay"), c.Duration("duration"), c.Args().Slice())
+	command, err := rocprof.Command(c.Context, tool, dir, rocprof.Options{Delay: c.Duration("delay"), Duration: c.Duration("duration")}, c.Args().Slice())
 	if err != nil {
 		return errors.Join(err, os.Remove(dir))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kernspan/kernspan/exporters/otlp"
+	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 // resend sends files of spans, such as those that an earlier run could not deliver.
@@ -24,7 +25,7 @@ func resend(c *cli.Context, j *job, out *outputs) error {
 		return err
 	}
 	defer s.discard()
-	readErr := j.inputs.EachSpanFile(c.Context, func(lines io.Reader) error {
+	readErr := j.inputs.EachOther(c.Context, new(event.Problems), func(_ string, lines io.Reader) error {
 		_, err := otlp.Resend(c.Context, lines, s.Sender)
 		return err
 	})

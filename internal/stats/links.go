@@ -1,10 +1,6 @@
 package stats
 
-import (
-	"strings"
-
-	"github.com/kernspan/kernspan/pipeline/event"
-)
+import "github.com/kernspan/kernspan/pipeline/event"
 
 // A Link is one line of the join's account.
 type Link struct {
@@ -16,7 +12,7 @@ type Link struct {
 func (t *tally) fillLinks(problems []event.ProblemCount) {
 	t.Links, t.Problems = []Link{{"linked", t.Linked, "kernels, copies and memsets joined to their host call"}}, map[string]int64{}
 	for _, p := range problems {
-		if t.Problems[p.Name] = p.Count; strings.HasPrefix(p.Name, "unlinked_") {
+		if t.Problems[p.Name] = p.Count; p.Unlinked() {
 			t.Links = append(t.Links, Link{p.Name, p.Count, p.Help})
 		}
 	}

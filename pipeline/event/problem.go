@@ -3,6 +3,7 @@ package event
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -11,6 +12,9 @@ type Problem struct {
 	Name string // a stable key, in snake_case
 	Help string // one line: what happened, and what the user can do
 }
+
+// Unlinked reports whether p is a reason why GPU work was kept without its call.
+func (p Problem) Unlinked() bool { return strings.HasPrefix(p.Name, "unlinked_") }
 
 // A ProblemCount says how often a problem arose.
 type ProblemCount struct {

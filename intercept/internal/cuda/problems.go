@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kernspan/kernspan/internal/driver"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -100,7 +101,7 @@ func (f *findings) list() []string {
 	switch {
 	case f.cudaUsed || len(f.notes) > 0:
 		return slices.Clone(f.notes)
-	case HasDriver():
+	case driver.HasNVIDIA():
 		return []string{noCUDANote}
 	}
 	return []string{noDriverNote}

@@ -166,17 +166,3 @@ func (s *Session) Close() {
 // Notes says, after Read, why nothing or not everything was recorded: a line for
 // each reason, with its remedy.
 func (s *Session) Notes() []string { return s.findings.list() }
-
-// HasDriver reports whether this machine has NVIDIA's driver.
-func HasDriver() bool {
-	signs := []string{"/dev/nvidiactl", "/proc/driver/nvidia/version", "/usr/lib/wsl/lib/libcuda.so.1", "/etc/nv_tegra_release"}
-	for _, folder := range filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")) {
-		signs = append(signs, filepath.Join(folder, "libcuda.so.1"))
-	}
-	for _, path := range signs {
-		if _, err := os.Stat(path); err == nil {
-			return true
-		}
-	}
-	return false
-}

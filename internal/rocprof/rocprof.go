@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/kernspan/kernspan/internal/driver"
 )
 
 // Options limit recording to a stretch of each process's life.
@@ -32,9 +34,18 @@ var tracing = []string{
 }
 
 // Find returns the rocprofv3 on PATH.
-func Find() (path string, ok bool) {
+func Find() (string, error) {
 	path, err := exec.LookPath("rocprofv3")
-	return path, err == nil
+	if err != nil {
+		return "", errors.New("rocprofv3 is not on PATH; it comes with ROCm 6.2 and later, in /opt/rocm/bin")
+	}
+	return path, nil
+}
+
+// Preferred reports whether this machine has rocprofv3 and no NVIDIA driver.
+func Preferred() bool {
+	_, err := Find()
+	return err == nil && !driver.HasNVIDIA()
 }
 
 // Command returns the argv that runs command under tool, a rocprofv3, and leaves

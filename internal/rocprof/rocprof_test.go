@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kernspan/kernspan/intercept/internal/rocprof"
+	"github.com/kernspan/kernspan/internal/rocprof"
 	"github.com/kernspan/kernspan/internal/tracetest"
 )
 
@@ -22,11 +22,11 @@ func standIn(t *testing.T, release, replayDir string) string {
 func TestFind(t *testing.T) {
 	tool := standIn(t, "7", "")
 	t.Setenv("PATH", filepath.Dir(tool))
-	if got, ok := rocprof.Find(); got != tool || !ok {
-		t.Errorf("Find() = %q, %v, want %q", got, ok, tool)
+	if got, err := rocprof.Find(); got != tool || err != nil {
+		t.Errorf("Find() = %q, %v, want %q", got, err, tool)
 	}
 	t.Setenv("PATH", t.TempDir())
-	if got, ok := rocprof.Find(); ok {
+	if got, err := rocprof.Find(); err == nil {
 		t.Errorf("Find() = %q on an empty PATH", got)
 	}
 }

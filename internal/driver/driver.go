@@ -1,0 +1,21 @@
+// Package driver looks for a GPU's driver on this machine, without loading it.
+package driver
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// HasNVIDIA reports whether this machine has NVIDIA's driver.
+func HasNVIDIA() bool {
+	signs := []string{"/dev/nvidiactl", "/proc/driver/nvidia/version", "/usr/lib/wsl/lib/libcuda.so.1", "/etc/nv_tegra_release"}
+	for _, folder := range filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")) {
+		signs = append(signs, filepath.Join(folder, "libcuda.so.1"))
+	}
+	for _, path := range signs {
+		if _, err := os.Stat(path); err == nil {
+			return true
+		}
+	}
+	return false
+}
