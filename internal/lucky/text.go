@@ -34,15 +34,7 @@ func Text(kernels []Kernel) string {
 		name := short[k.Name]
 		cells := []any{k.SharePct, k.TotalNS, k.Count, cell(k.OccupancyPct), cell(k.MemoryPct), cell(k.ComputePct), cmp.Or(k.Limit, "-")}
 		t.Rows = append(t.Rows, append(cells[:len(t.Columns)-1], name))
-		line := fmt.Sprintf("%s: %s.\n", k.Limit, k.Advice)
-		if k.Communication && k.Measured == 0 {
-			line = fmt.Sprintf("%s is communication, and is not profiled: run alone, it would hang.\n", name)
-		} else if k.Limit == "" && k.Measured > 0 {
-			line = fmt.Sprintf("There is no verdict where the counters lack a figure: %s.\n", k.lacks())
-		} else if k.Limit == "" {
-			continue
-		}
-		if !slices.Contains(advice, line) {
+		if line := k.advice(name); line != "" && !slices.Contains(advice, line) {
 			advice = append(advice, line)
 		}
 	}
@@ -50,6 +42,19 @@ func Text(kernels []Kernel) string {
 		return t.Text() + hotspots(kernels)
 	}
 	return t.Text() + "\n" + strings.Join(advice, "") + hotspots(kernels)
+}
+
+// advice returns the line that explains k's row, if there is one.
+func (k Kernel) advice(name string) string {
+	switch {
+	case k.Limit != "":
+		return fmt.Sprintf("%s: %s.\n", k.Limit, k.Advice)
+	case k.Measured > 0:
+		return fmt.Sprintf("There is no verdict where the counters lack a figure: %s.\n", k.lacks())
+	case k.Communication:
+		return name + " is communication, and is not profiled: run alone, it would hang.\n"
+	}
+	return ""
 }
 
 func cell(v *float64) any {
