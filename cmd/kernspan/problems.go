@@ -24,7 +24,7 @@ func (j *job) warn() {
 // harmless reports whether a problem is one that whole files have, and that loses
 // no record: a capture has to start and stop somewhere.
 func harmless(p event.ProblemCount) bool {
-	return strings.HasPrefix(p.Name, "unlinked_") ||
+	return p.Unlinked() ||
 		slices.Contains([]string{
 			"work_before_launch", "mixed_clocks", "counter_timeline", "repeated_passes", "unsupported_records",
 			"assumed_clock", "unmatched_thread_traces", "undecoded_samples",
