@@ -18,6 +18,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -114,7 +115,7 @@ func TestReplay(t *testing.T) {
 		if e.Kind.IsWork() {
 			work[e.Correlation] = true
 		}
-		if _, ok := e.Extra.Get(nvidia.ArgGraphNode); ok {
+		if _, ok := e.Extra.Get(emit.ArgGraphNode); ok {
 			got["graph nodes"]++
 		}
 	}

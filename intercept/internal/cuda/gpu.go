@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -50,15 +51,9 @@ func (d *decoder) work(r *record, kind event.Kind) work {
 }
 
 func (d *decoder) emitWork(w *work) error {
-	addNonZero(&d.w.Args, nvidia.ArgGraph, w.graph)
-	addNonZero(&d.w.Extra, nvidia.ArgGraphNode, w.node)
+	emit.NonZero(&d.w.Args, emit.ArgGraph, w.graph)
+	emit.NonZero(&d.w.Extra, emit.ArgGraphNode, w.node)
 	return d.emit(&w.Event)
-}
-
-func addNonZero(args *event.ArgsBuilder, key string, v int64) {
-	if v != 0 {
-		args.Int(key, v)
-	}
 }
 
 func (d *decoder) kernel(r *record) error {
@@ -71,7 +66,7 @@ func (d *decoder) kernel(r *record) error {
 	}
 	d.w.Args.Int(event.ArgRegisters, r.next())
 	d.w.Args.Int(event.ArgSharedMemory, r.next())
-	addNonZero(&d.w.Args, nvidia.ArgLocalMemory, r.next())
+	emit.NonZero(&d.w.Args, nvidia.ArgLocalMemory, r.next())
 	return d.emitWork(&w)
 }
 
@@ -134,7 +129,7 @@ func (d *decoder) paging(r *record) error {
 		d.w.Args.Int(event.ArgBytes, value)
 		d.w.Args.Text(nvidia.ArgCause, nvidia.Cause(cause))
 	}
-	d.addAddress(r.next())
+	d.w.Address(r.next())
 	e.Track = d.row(device, event.Migrations, 0)
 	return d.emit(&e)
 }

@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -156,13 +155,6 @@ func (d *decoder) emitAllocation(a *allocation, t *event.Track) error {
 	if d.w.Args.Text(event.ArgPool, a.pool); a.device != math.MaxUint32 && a.pool != event.PoolHost {
 		d.w.Args.Int(event.ArgGPU, a.device)
 	}
-	d.addAddress(a.address)
+	d.w.Address(a.address)
 	return d.emit(&a.Event)
-}
-
-func (d *decoder) addAddress(address int64) {
-	if address != 0 {
-		var buf [18]byte
-		d.w.Extra.Text(event.ArgAddress, string(strconv.AppendUint(append(buf[:0], "0x"...), uint64(address), 16)))
-	}
 }

@@ -8,6 +8,12 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
+// The keys of the arguments that place work in the graph that launched it.
+const (
+	ArgGraph     = "graph id"
+	ArgGraphNode = "graph node id"
+)
+
 // The problems that more than one reader meets.
 var (
 	Unsupported = event.Problem{
@@ -26,6 +32,10 @@ var (
 		Name: "unknown_names",
 		Help: "records are missing from the trace's tables of names, and have a stand-in; record or export the run again",
 	}
+	Unended = event.Problem{
+		Name: "unended_ranges",
+		Help: "ranges still open when the capture stopped are shown as lasting to its end",
+	}
 	UnknownProcess = event.Problem{
 		Name: "unknown_processes",
 		Help: "records could belong to any of several processes, and are shown in a process of their own; keep each process's files apart",
@@ -39,6 +49,21 @@ func (w *Writer) Dims(key string, x, y, z int64) {
 	b = strconv.AppendInt(append(b, ", "...), y, 10)
 	b = strconv.AppendInt(append(b, ", "...), z, 10)
 	w.Args.Text(key, string(append(b, ']')))
+}
+
+// Address adds an address to the next event's arguments, unless it is 0.
+func (w *Writer) Address(address int64) {
+	if address != 0 {
+		var buf [18]byte
+		w.Extra.Text(event.ArgAddress, string(strconv.AppendUint(append(buf[:0], "0x"...), uint64(address), 16)))
+	}
+}
+
+// NonZero adds an argument for which 0 means not recorded.
+func NonZero(args *event.ArgsBuilder, key string, v int64) {
+	if v != 0 {
+		args.Int(key, v)
+	}
 }
 
 // opFields are the fields that PyTorch's emit_nvtx appends to an operator's

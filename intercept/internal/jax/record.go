@@ -117,9 +117,9 @@ func (p *parser) readArgs(c *jsonscan.Cursor, s *span) (name []byte) {
 		case "context_id":
 			addValue(&p.w.Args, "context", bytes.TrimPrefix(value, []byte("$$")))
 		case "cuda_graph_id":
-			addValue(&p.w.Args, "graph id", value)
+			addValue(&p.w.Args, emit.ArgGraph, value)
 		case "cuda_graph_node_id":
-			addValue(&p.w.Args, "graph node id", value)
+			addValue(&p.w.Args, emit.ArgGraphNode, value)
 		case "step_num", "run_id", "num_executions", "group_id":
 			s.step = s.step || string(key) == "step_num"
 			addValue(&p.w.Extra, string(key), value)

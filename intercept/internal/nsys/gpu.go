@@ -1,6 +1,7 @@
 package nsys
 
 import (
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -56,13 +57,6 @@ func addInt(args *event.ArgsBuilder, key string, c sqlite.Column) {
 	}
 }
 
-// addNonZero adds the value of a column in which 0 means none.
-func addNonZero(args *event.ArgsBuilder, key string, c sqlite.Column) {
-	if v := c.Int(); v != 0 {
-		args.Int(key, v)
-	}
-}
-
 // graphNode are the columns that place work in the graph that launched it.
 type graphNode struct{ graph, node sqlite.Column }
 
@@ -71,8 +65,8 @@ func (s *gpuScan) graphNode() graphNode {
 }
 
 func (r *reader) addGraphNode(g graphNode) {
-	addNonZero(&r.w.Args, nvidia.ArgGraph, g.graph)
-	addNonZero(&r.w.Extra, nvidia.ArgGraphNode, g.node)
+	emit.NonZero(&r.w.Args, emit.ArgGraph, g.graph.Int())
+	emit.NonZero(&r.w.Extra, emit.ArgGraphNode, g.node.Int())
 }
 
 func (r *reader) readKernels() error {
@@ -93,7 +87,7 @@ func (r *reader) readKernels() error {
 		if !static.Missing() {
 			r.w.Args.Int(event.ArgSharedMemory, static.Int()+dynamic.Int())
 		}
-		addNonZero(&r.w.Args, nvidia.ArgLocalMemory, local)
+		emit.NonZero(&r.w.Args, nvidia.ArgLocalMemory, local.Int())
 		r.addGraphNode(node)
 	})
 }
@@ -117,7 +111,7 @@ func (r *reader) readCopies() error {
 		e.Kind, e.Name = event.Migration, r.namer.Migration(direction)
 		e.Track = r.gpuTrack(gpuTrackKey{s.deviceKey(), event.Migrations, 0})
 		r.w.Args.Text(nvidia.ArgCause, nvidia.Cause(cause.Int()))
-		r.addAddress(address)
+		r.w.Address(address.Int())
 	})
 }
 
@@ -137,7 +131,7 @@ func (r *reader) readGraphs() error {
 	graph, exec := s.Column("graphId"), s.Column("graphExecId")
 	return r.each(s.scan, func(e *event.Event) {
 		r.launched(s, e, event.Graph, "CUDA Graph")
-		addInt(&r.w.Args, nvidia.ArgGraph, graph)
+		addInt(&r.w.Args, emit.ArgGraph, graph)
 		addInt(&r.w.Args, "graph exec id", exec)
 	})
 }

@@ -3,10 +3,8 @@ package nsys
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	"github.com/kernspan/kernspan/intercept/internal/nvidia"
-	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -64,7 +62,7 @@ func (r *reader) readAllocations() error {
 		if r.w.Args.Text(event.ArgPool, pool); pool != event.PoolHost {
 			r.w.Args.Int(event.ArgGPU, key.ordinal)
 		}
-		r.addAddress(address)
+		r.w.Address(address.Int())
 	})
 	return cmp.Or(calls.Close(), err)
 }
@@ -79,7 +77,7 @@ func (r *reader) readGPUFaults() error {
 		if i := access.Int(); 0 < i && i < int64(len(accesses)) {
 			r.w.Args.Text("access", accesses[i])
 		}
-		r.addAddress(address)
+		r.w.Address(address.Int())
 	})
 }
 
@@ -94,15 +92,8 @@ func (r *reader) readCPUFaults() error {
 		if e.Track.ID == 0 {
 			e.Track.Name = "unknown thread"
 		}
-		r.addAddress(address)
+		r.w.Address(address.Int())
 	})
-}
-
-func (r *reader) addAddress(c sqlite.Column) {
-	if a := uint64(c.Int()); a != 0 {
-		var buf [18]byte
-		r.w.Extra.Text(event.ArgAddress, string(strconv.AppendUint(append(buf[:0], "0x"...), a, 16)))
-	}
 }
 
 // dropUntimed makes s pass over the rows that start at absolute time 0, which is

@@ -38,16 +38,10 @@ var eventTables = []string{
 	allocationTable, gpuFaultTable, cpuFaultTable,
 }
 
-var (
-	unended = event.Problem{
-		Name: "unended_ranges",
-		Help: "ranges still open when the capture stopped are shown as lasting to its end",
-	}
-	warned = event.Problem{
-		Name: "profiler_warnings",
-		Help: "Nsight Systems logged warnings or errors, so records may be missing; see the report's Diagnostics Summary",
-	}
-)
+var warned = event.Problem{
+	Name: "profiler_warnings",
+	Help: "Nsight Systems logged warnings or errors, so records may be missing; see the report's Diagnostics Summary",
+}
 
 // Is reports whether Nsight Systems wrote db. The CUPTI tables prove nothing, as
 // nvprof has them too.
@@ -59,7 +53,7 @@ type reader struct {
 	db      *sqlite.DB
 	file    *input.File
 	w       *emit.Writer
-	strings *stringCache
+	strings *sqlite.Strings[string]
 	namer   nvidia.Namer
 
 	processes map[processKey]*event.Process
@@ -74,7 +68,7 @@ type reader struct {
 // Read writes the events of db, which was opened from f.
 func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) error {
 	r := &reader{
-		db: db, file: f, w: w, progress: sqlite.NewProgress(ctx, f), strings: newStringCache(db), namer: nvidia.Namer{Interner: w},
+		db: db, file: f, w: w, progress: sqlite.NewProgress(ctx, f), strings: sqlite.NewStrings[string](db, stringTable, "value"), namer: nvidia.Namer{Interner: w},
 		processes: map[processKey]*event.Process{},
 		threads:   map[globalID]*event.Track{},
 		gpuTracks: map[gpuTrackKey]*event.Track{},
@@ -90,11 +84,11 @@ func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) err
 		r.countLeftOut, r.countWarnings,
 	} {
 		if err := step(); err != nil {
-			return cmp.Or(r.strings.close(), err)
+			return cmp.Or(r.strings.Close(), err)
 		}
 	}
 	f.SetDone(1)
-	return r.strings.close()
+	return r.strings.Close()
 }
 
 func (r *reader) expectRows() error {
@@ -151,7 +145,7 @@ func (r *reader) emit(e *event.Event) error {
 
 // name returns the string whose id is in a column of the current row.
 func (r *reader) name(s *scan, id sqlite.Column) string {
-	name, ok := r.strings.at(id)
+	name, ok := r.strings.At(id)
 	if !ok {
 		r.w.Problem(emit.Unnamed, 1, s.place)
 		return "unknown"

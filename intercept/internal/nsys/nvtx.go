@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia"
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -118,7 +119,7 @@ func (r *reader) readOpenRanges(names map[nvtxKey]string) error {
 			return nil
 		}
 		*e = event.Event{Start: event.Time(s.start.Int()), End: r.latest}
-		r.w.Problem(unended, 1, s.place)
+		r.w.Problem(emit.Unended, 1, s.place)
 		r.w.NameRange(e, r.label(s))
 		return r.emitNVTX(s, e, names)
 	})
@@ -204,7 +205,7 @@ func (r *reader) addPayload(p *payload) {
 	case !p.json.Null():
 		extra.Text(key, string(p.json.Bytes()))
 	default:
-		if json, ok := r.strings.at(p.jsonID); ok {
+		if json, ok := r.strings.At(p.jsonID); ok {
 			extra.Text(key, json)
 		}
 	}

@@ -60,7 +60,7 @@ func (r *reader) readSyncs() error {
 		stream, cudaEvent := s.stream.Int(), awaited.Int()
 		var call string
 		if id != 0 && calls.seek(device.process, id) {
-			call, _ = r.strings.at(calls.name)
+			call, _ = r.strings.At(calls.name)
 		}
 		e.Kind, e.Name, e.Correlation = event.Sync, syncName(call, nvidia.IsID(stream), nvidia.IsID(cudaEvent)), event.Correlation(id)
 		if nvidia.IsID(stream) && (e.Name == nvidia.StreamSync || e.Name == nvidia.StreamWait) {

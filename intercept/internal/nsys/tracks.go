@@ -144,7 +144,7 @@ func (r *reader) nameThreads() error {
 	q.OrderBy(q.Column("priority"), name)
 	return q.Each(func() error {
 		if t := r.threads[globalID(thread.Int())]; t != nil && t.Name == "" {
-			t.Name, _ = r.strings.at(name)
+			t.Name, _ = r.strings.At(name)
 		}
 		return nil
 	})

@@ -14,8 +14,6 @@ import (
 const (
 	ArgCluster     = "cluster"
 	ArgLocalMemory = "local memory per thread"
-	ArgGraph       = "graph id"
-	ArgGraphNode   = "graph node id"
 	ArgFromDevice  = "from device"
 	ArgToDevice    = "to device"
 	ArgCause       = "cause"

@@ -63,14 +63,14 @@ func newRows(r io.Reader, h *header) *rows {
 
 // next moves to the next row. It returns false at the end and after an error.
 func (r *rows) next() bool {
-	for r.err == nil && r.lines.Scan() {
+	for h := r.Header; r.err == nil && r.lines.Scan(); {
 		line := r.lines.Bytes()
-		if r.line++; r.line == r.header.Line && bytes.IndexByte(line, '\r') >= 0 {
+		if r.line++; r.line == h.Line && bytes.IndexByte(line, '\r') >= 0 {
 			r.err = errors.New("its lines end in a carriage return alone; save it with LF or CRLF")
 			return false
 		}
 		// The header recurs in files that were joined with cat.
-		if r.line <= r.header.Line || bytes.Equal(line, r.header.Text) || r.pendingLines == 0 && r.isBlank(line) {
+		if r.line <= h.Line || bytes.Equal(line, h.Text) || r.pendingLines == 0 && r.isBlank(line) {
 			continue
 		}
 		if r.split(line) && r.isWhole(line) {

@@ -50,7 +50,7 @@ func (s *sink) memory(r *record) {
 		s.Args.Int(event.ArgGPU, int64(owner.index))
 	}
 	if r.address != 0 {
-		s.address(r.address)
+		s.Address(r.address)
 	} else if pool == event.PoolScratch && (frees || size != 0) {
 		// A queue has one block of scratch, so it stands in for the address.
 		b := strconv.AppendInt(append(s.scratch[:0], "gpu "...), int64(owner.index), 10)
@@ -58,11 +58,6 @@ func (s *sink) memory(r *record) {
 		s.Extra.Text(event.ArgAddress, jsonscan.View(s.scratch))
 	}
 	s.add(&e, r)
-}
-
-func (s *sink) address(address int64) {
-	var buf [18]byte
-	s.Extra.Text(event.ArgAddress, string(strconv.AppendUint(append(buf[:0], "0x"...), uint64(address), 16)))
 }
 
 // parseAddress parses "0x7f00", or a decimal number.

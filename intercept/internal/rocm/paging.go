@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -147,9 +148,7 @@ func (s *sink) paging(p *process, g, last *paging) {
 	if last.outcome != "" {
 		s.Args.Text("outcome", last.outcome)
 	}
-	optional(&s.Args, "error code", last.status)
-	if g.first != 0 {
-		s.address(g.first)
-	}
+	emit.NonZero(&s.Args, "error code", last.status)
+	s.Address(g.first)
 	s.Add(&e)
 }

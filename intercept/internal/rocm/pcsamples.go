@@ -143,7 +143,7 @@ func (s *sink) pcSample(p *pcSample) {
 	if category := p.category(); category != "" {
 		s.Args.Text(event.ArgCategory, category)
 	}
-	if optional(&s.Args, event.ArgCodeObject, p.object); p.hasOffset {
+	if emit.NonZero(&s.Args, event.ArgCodeObject, p.object); p.hasOffset {
 		s.Args.Int(event.ArgOffset, p.offset)
 	}
 	if reason := stallReasons.word(p.reason, "other"); p.stalled && reason != "" {

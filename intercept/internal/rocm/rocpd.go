@@ -81,7 +81,7 @@ type recording struct {
 	processes map[int64]*process
 	threads   map[int64]int64
 	symbols   map[int64]symbol
-	strings   *stringTable
+	strings   *sqlite.Strings[[]byte]
 
 	counterKeys map[int64]string
 	detailRows  map[string]int64 // by table, how many rows have yet to be read
@@ -106,7 +106,7 @@ func (rec *recording) read() error {
 			p.placement.expectSamples()
 		}
 	}
-	rec.strings = newStringTable(rec.db.Index(rec.table("string"), "id"))
+	rec.strings = sqlite.NewStrings[[]byte](rec.db, rec.table("string"), "string")
 	if err := cmp.Or(rec.readTables(tables), rec.strings.Close()); err != nil {
 		return err
 	}
@@ -230,34 +230,8 @@ func (rec *recording) agent(id sqlite.Column) agent {
 	return rec.machine.agent(id.Int())
 }
 
-// A stringTable looks up the table of strings, which can be as long as a table of
-// records, through a cache of bounded size.
-type stringTable struct {
-	*sqlite.Query
-	text  sqlite.Column
-	cache map[int64][]byte
-	size  int
-}
-
-func newStringTable(q *sqlite.Query) *stringTable {
-	return &stringTable{Query: q, text: q.Column("string"), cache: map[int64][]byte{}}
-}
-
-// get returns the string that a column points to, or nil.
-func (t *stringTable) get(column sqlite.Column) []byte {
-	const cacheBytes, entryBytes = 4 << 20, 64
-	id := column.Int()
-	text, ok := t.cache[id]
-	if ok {
-		return text
-	}
-	if t.Find(id) {
-		text = slices.Clone(t.text.Bytes())
-	}
-	if t.size += len(text) + entryBytes; t.size > cacheBytes {
-		clear(t.cache)
-		t.size = len(text)
-	}
-	t.cache[id] = text
+// text returns the string that a column points to, or nil.
+func (rec *recording) text(id sqlite.Column) []byte {
+	text, _ := rec.strings.At(id)
 	return text
 }

@@ -76,13 +76,13 @@ func (rec *recording) hostReader(s *scan, name sqlite.Column) func() error {
 	var skipped int64
 	var skippedKind string
 	add := func(r *record) {
-		d, kind := callDomain, rec.strings.get(category)
+		d, kind := callDomain, rec.text(category)
 		if len(kind) > 0 {
 			d = domainOf(kind, r.correlation)
 		}
 		switch d {
 		case otherDomain:
-			if r.name = rec.strings.get(name); !rec.addPaging(r, extra.Bytes()) {
+			if r.name = rec.text(name); !rec.addPaging(r, extra.Bytes()) {
 				skipped, skippedKind = skipped+1, cmp.Or(skippedKind, rec.Intern(kind))
 			}
 			return
@@ -92,7 +92,7 @@ func (rec *recording) hostReader(s *scan, name sqlite.Column) func() error {
 			r.name = member(jsonscan.NewCursor(extra.Bytes()), "message")
 		}
 		if len(r.name) == 0 {
-			r.name = rec.strings.get(name)
+			r.name = rec.text(name)
 		}
 		if len(r.name) == 0 {
 			r.name = rec.numbered("name", name.Int())
@@ -132,7 +132,7 @@ func (rec *recording) readKernels(s *scan) error {
 		if r.name, r.registers = sym.name, sym.registers; len(r.name) == 0 {
 			r.name = rec.numbered("kernel", kernel.Int())
 		}
-		r.agent, r.queue, r.dispatch, r.alias = rec.agent(agent), queue.Int(), dispatch.Int(), rec.strings.get(alias)
+		r.agent, r.queue, r.dispatch, r.alias = rec.agent(agent), queue.Int(), dispatch.Int(), rec.text(alias)
 		r.shared, r.scratch = shared.Int(), scratch.Int()
 		for i := range grid {
 			r.grid[i], r.workgroup[i] = grid[i].Int(), workgroup[i].Int()
@@ -160,7 +160,7 @@ func (rec *recording) readCopies(s *scan) error {
 	name, size := s.Column("name_id"), s.Column("size")
 	source, destination := s.Column("src_agent_id"), s.Column("dst_agent_id")
 	return rec.eachWork(s, func(r *record) {
-		r.name, r.bytes = rec.strings.get(name), size.Int()
+		r.name, r.bytes = rec.text(name), size.Int()
 		r.source, r.agent = rec.agent(source), rec.agent(destination)
 		rec.copy(r)
 	})

@@ -4,13 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kernspan/kernspan/pipeline/event"
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 )
-
-var unended = event.Problem{
-	Name: "unended_ranges",
-	Help: "ranges still open when the capture stopped are shown as lasting to its end",
-}
 
 // A rangeKey is what the call that ends a range shares with the one that began it:
 // a thread's stack, or the id of a range that any thread may end.
@@ -64,7 +59,7 @@ func (r *sdkRun) addMarkers(p *recordParser) error {
 	}
 	for _, stack := range open {
 		for _, h := range stack {
-			p.count(unended)
+			p.count(emit.Unended)
 			r.addMarker(p, h, r.end)
 		}
 	}

@@ -81,7 +81,7 @@ func (r *record) event(kind event.Kind, track *event.Track) event.Event {
 
 // add adds e, which was made from r.
 func (s *sink) add(e *event.Event, r *record) {
-	optional(&s.Extra, "external correlation id", r.toolID)
+	emit.NonZero(&s.Extra, "external correlation id", r.toolID)
 	s.Add(e)
 }
 
@@ -108,19 +108,19 @@ func (s *sink) dispatch(r *record, kind event.Kind) event.Event {
 	e.Name = s.kernels.Name(s.Writer, s.valid(r.name))
 	r.process.placement.add(r.dispatch, r.agent)
 	amd.Launch(s.Writer, r.grid, r.workgroup)
-	optional(&s.Args, event.ArgRegisters, r.registers.vector)
-	optional(&s.Args, amd.ArgAccumulationRegisters, r.registers.accumulation)
-	optional(&s.Args, amd.ArgScalarRegisters, r.registers.scalar)
+	emit.NonZero(&s.Args, event.ArgRegisters, r.registers.vector)
+	emit.NonZero(&s.Args, amd.ArgAccumulationRegisters, r.registers.accumulation)
+	emit.NonZero(&s.Args, amd.ArgScalarRegisters, r.registers.scalar)
 	s.Args.Int(event.ArgSharedMemory, r.shared)
 	s.Args.Int(amd.ArgScratch, r.scratch)
 	if r.stream != 0 {
-		optional(&s.Args, "queue", r.queue)
+		emit.NonZero(&s.Args, "queue", r.queue)
 	}
 	if len(r.alias) > 0 && !bytes.Equal(r.alias, r.name) {
 		s.Args.Text("symbol", e.Name)
 		e.Name = s.Intern(s.valid(r.alias))
 	}
-	optional(&s.Extra, event.ArgDispatch, r.dispatch)
+	emit.NonZero(&s.Extra, event.ArgDispatch, r.dispatch)
 	return e
 }
 
@@ -148,23 +148,16 @@ func (s *sink) copy(r *record) {
 	}
 	e := r.event(event.Copy, s.stream(r, on, event.Transfers, 0))
 	e.Name = name
-	optional(&s.Args, event.ArgBytes, r.bytes)
+	emit.NonZero(&s.Args, event.ArgBytes, r.bytes)
 	s.addWork(&e, r)
 }
 
 func (s *sink) addWork(e *event.Event, r *record) {
 	if r.graph != 0 {
-		s.Args.Int("graph id", r.graph)
-		s.Extra.Int("graph node id", r.graphNode)
+		s.Args.Int(emit.ArgGraph, r.graph)
+		s.Extra.Int(emit.ArgGraphNode, r.graphNode)
 	}
 	s.add(e, r)
-}
-
-// optional adds an argument for which zero means not recorded.
-func optional(args *event.ArgsBuilder, key string, v int64) {
-	if v != 0 {
-		args.Int(key, v)
-	}
 }
 
 func (s *sink) thread(r *record) *event.Track {
