@@ -50,13 +50,13 @@ func explain(trouble, driverVersion int64, detail string) string {
 	if detail != "" {
 		detail = " (" + detail + ")"
 	}
-	driver := fmt.Sprintf("CUDA %d.%d", driverVersion/1000, driverVersion%1000/10)
+	supported := fmt.Sprintf("CUDA %d.%d", driverVersion/1000, driverVersion%1000/10)
 	const remedy = "install the toolkit's CUPTI or the nvidia-cuda-cupti wheel for that release, or set KERNSPAN_CUPTI to the library's path"
 	switch trouble {
 	case noCUPTI:
-		return fmt.Sprintf("found no libcupti for this driver, which supports %s%s; %s", driver, detail, remedy)
+		return fmt.Sprintf("found no libcupti for this driver, which supports %s%s; %s", supported, detail, remedy)
 	case unsuitableCUPTI:
-		return fmt.Sprintf("libcupti does not work with this driver, which supports %s%s; %s", driver, detail, remedy)
+		return fmt.Sprintf("libcupti does not work with this driver, which supports %s%s; %s", supported, detail, remedy)
 	case takenOver:
 		return "torch.profiler or another tool took CUPTI over, and CUPTI serves one client, so nothing was recorded from then on; switch that tool off while kernspan records"
 	case noDevice:
