@@ -29,3 +29,47 @@ func (d *dispatches) find(id event.Correlation) *event.Event {
 	}
 	return d.older[id]
 }
+
+// maxWaiting bounds the events that wait for their kernel. Clocks disagree by
+// microseconds, in which far fewer happen.
+const maxWaiting = 1 << 16
+
+// A waitingRoom holds what happened inside kernels that are stamped before their launch,
+// since such a kernel comes only after the launch.
+type waitingRoom struct {
+	byDispatch map[event.Correlation][]*event.Event // has a key for each such kernel to come
+	events     int
+}
+
+func (w *waitingRoom) expect(kernel *event.Event) {
+	if w.byDispatch == nil {
+		w.byDispatch = map[event.Correlation][]*event.Event{}
+	}
+	w.byDispatch[event.Correlation(dispatchID(kernel))] = nil
+}
+
+// before returns yield with each kernel ahead of what is inside it.
+func (w *waitingRoom) before(yield func(item) error) func(item) error {
+	if w.byDispatch == nil {
+		return yield
+	}
+	return func(it item) error {
+		e := it.event
+		if waiting, late := w.byDispatch[e.Correlation]; late && e.Kind.InKernel() && w.events < maxWaiting {
+			w.byDispatch[e.Correlation], w.events = append(waiting, new(*e)), w.events+1
+			return nil
+		}
+		if e.Kind != event.Kernel {
+			return yield(it)
+		}
+		id := event.Correlation(dispatchID(e))
+		waiting, err := w.byDispatch[id], yield(it)
+		delete(w.byDispatch, id)
+		w.events -= len(waiting)
+		for i := 0; i < len(waiting) && err == nil; i++ {
+			it.event = waiting[i]
+			err = yield(it)
+		}
+		return err
+	}
+}

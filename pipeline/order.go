@@ -52,6 +52,7 @@ type held struct {
 	digest                 uint64 // a sum, so that order does not matter
 
 	counters []*event.Event
+	early    waitingRoom
 	joinable sorter // calls and what names them, by id
 	joined   sorter // the same once correlated, by time
 	rest     sorter // by time
@@ -200,7 +201,7 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 		b, epoch := newBatch(h.process), h.process.Epoch
 		var open openCount
 		var text int64
-		err = merge(ctx, slices.Concat(h.joined.cursors(true), h.rest.cursors(true)), func(it item) error {
+		err = merge(ctx, slices.Concat(h.joined.cursors(true), h.rest.cursors(true)), h.early.before(func(it item) error {
 			if b.Events = append(b.Events, *it.event); !o.spilled {
 				b.homes = append(b.homes, it.event)
 			}
@@ -225,7 +226,7 @@ func (o *order) run(ctx context.Context, out chan *batch, cfg *Config, origin ev
 			full := b
 			full.Watermark, b = event.Time(it.major)+epoch-skew, newBatch(h.process)
 			return full.send(ctx, out)
-		})
+		}))
 		if err != nil {
 			return err
 		}
@@ -265,7 +266,9 @@ func (o *order) recountLate() {
 func (o *order) join(ctx context.Context, h *held, s *selector) (skew event.Time, err error) {
 	o.meter = meter{}
 	c := newCorrelator(h.calls > 0, s, problemsOf(h.process, o.problems), func(e *event.Event, due event.Time) {
-		skew = max(skew, due-e.Start)
+		if skew = max(skew, due-e.Start); due > e.Start && h.inside > 0 && e.Kind == event.Kernel {
+			h.early.expect(e)
+		}
 		if h.joined.add(byTime(e, due)); o.spilled {
 			o.meter.add(e)
 		}

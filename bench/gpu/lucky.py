@@ -89,7 +89,8 @@ def compare(kernels: list[Kernel], direct: dict[str, list[Launch]]) -> list[str]
     print("  occupancy      memory     compute  (lucky/ncu)")
     for k in kernels:
         name = re.sub(r"(\w+|\(anonymous namespace\))::|^void ", "", k["name"])[:60]
-        launches = direct.get(words(k["name"]), [])[: k.get("measured", 0)]
+        measured = k.get("measured_launches", 0)
+        launches = direct.get(words(k["name"]), [])[:measured]
         if not launches:
             wrong.append(f"{name}: lucky or ncu has no counters")
             continue

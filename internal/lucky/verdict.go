@@ -23,7 +23,7 @@ const (
 // A Verdict is what the counters say of a kernel. Its figures are means over the
 // launches that have counters, weighted by time, and nil where not measured.
 type Verdict struct {
-	Measured     int64    `json:"measured,omitempty"` // launches
+	Measured     int64    `json:"measured_launches,omitempty"` // launches
 	OccupancyPct *float64 `json:"occupancy_pct,omitempty"`
 	MemoryPct    *float64 `json:"memory_pct,omitempty"`
 	ComputePct   *float64 `json:"compute_pct,omitempty"`

@@ -136,10 +136,10 @@ func lambdaAt(s string) (length, number int) {
 
 // group parses a list with its brackets.
 func group(s string, afterTemplate, overloaded bool) (p part) {
-	switch {
-	case s[0] == '(' && afterTemplate && overloaded: // NVIDIA writes T1 for the first argument's type
+	switch parameters := afterTemplate && s[0] == '(' && s[len(s)-1] == ')'; {
+	case parameters && overloaded: // NVIDIA writes T1 for the first argument's type
 		return part{"", `(` + Literal(s) + `|\(.*\bT\d.*\))`}
-	case s[0] == '(' && afterTemplate:
+	case parameters:
 		return part{"", `\(.*\)`}
 	}
 	p.add(s[:1], Literal(s[:1]))

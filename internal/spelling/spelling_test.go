@@ -53,7 +53,7 @@ func FuzzPattern(f *testing.F) {
 			f.Add(name)
 		}
 	}
-	for _, name := range []string{"", "a<b", "k<'lambda'(>", "k(\x1b[2J\n\u202e\xff)", "k<a]( *, )", "k<(a)truel, const >", "k(a  *)"} {
+	for _, name := range []string{"", "a<b", "k<'lambda'(>", "k(\x1b[2J\n\u202e\xff)", "k<a]( *, )", "k<(a)truel, const >", "k(a  *)", "<)(>0"} {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
