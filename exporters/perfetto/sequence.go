@@ -161,23 +161,30 @@ func (s *sequence) write(at event.Time) {
 		s.writeAside(at)
 		return
 	}
-	b, start := wire.Begin(s.out.packets, pftrace.TracePacket)
-	s.finish(wire.Varint(b, pftrace.PacketTimestamp, uint64(at-s.clock)), start)
+	b, start := s.packet()
+	s.finish(b, start, at-s.clock)
 	s.clock = at
 }
 
 // writeAside finishes the event with an absolute time, and leaves the running
 // clock alone.
 func (s *sequence) writeAside(at event.Time) {
-	b, start := wire.Begin(s.out.packets, pftrace.TracePacket)
-	s.finish(wire.Varint(wire.Varint(b, pftrace.PacketTimestamp, uint64(at)), pftrace.PacketClock, pftrace.ClockBoottime), start)
+	b, start := s.packet()
+	s.finish(wire.Varint(b, pftrace.PacketClock, pftrace.ClockBoottime), start, at)
 }
 
-func (s *sequence) finish(b []byte, start int) {
+// packet starts the event's packet.
+func (s *sequence) packet() (b []byte, start int) {
+	b, start = wire.Begin(s.out.packets, pftrace.TracePacket)
 	b = wire.Varint(wire.Varint(b, pftrace.PacketSequence, s.id), pftrace.PacketFlags, pftrace.FlagNeedsState)
 	if len(s.interned) > 0 {
 		b, s.interned = wire.Bytes(b, pftrace.PacketInterned, s.interned), s.interned[:0]
 	}
-	s.out.packets = wire.End(wire.Bytes(b, pftrace.PacketEvent, s.event), start)
+	return wire.Bytes(b, pftrace.PacketEvent, s.event), start
+}
+
+// finish puts the time last, so that all that repeats is one match for the compressor.
+func (s *sequence) finish(b []byte, start int, timestamp event.Time) {
+	s.out.packets = wire.End(wire.Varint(b, pftrace.PacketTimestamp, uint64(timestamp)), start)
 	s.out.endPacket()
 }

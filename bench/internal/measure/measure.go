@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -34,8 +35,12 @@ type Sample struct {
 }
 
 // Run runs a command to its end. Linux starts its peak at the caller's, so the
-// caller must stay small.
+// caller must stay small. What an earlier round wrote to -o is removed first, since
+// replacing a file makes some file systems write it out at once.
 func Run(name string, args ...string) (Sample, error) {
+	if i := slices.Index(args, "-o"); i >= 0 {
+		_ = os.Remove(args[i+1]) // the first round has none
+	}
 	var stdout, stderr strings.Builder
 	command := exec.Command(name, args...)
 	command.Stdout, command.Stderr = &stdout, &stderr
