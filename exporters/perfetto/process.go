@@ -67,6 +67,11 @@ func (p *process) isCritical(e *event.Event) bool {
 
 func (p *process) slice(t *timeline, r *row, e *event.Event) {
 	t.begin(r, e.Start, e.End, e.Kind.String(), e.Name)
+	if e.Kind.IsWork() { // it repeats, and so compresses best beside the name
+		if op := e.Enclosing(event.Op); op != nil {
+			p.textArg("launched by", op.Name)
+		}
+	}
 	p.ownArgs(e)
 	switch {
 	case e.Kind == event.Op:
@@ -118,11 +123,8 @@ func (p *process) launch(call *event.Event) {
 	}
 }
 
-// work says where GPU work came from, and ends its arrow.
+// work adds GPU work to its range's projection, and ends its arrow.
 func (p *process) work(e *event.Event) {
-	if op := e.Enclosing(event.Op); op != nil {
-		p.textArg("launched by", op.Name)
-	}
 	if r := e.Enclosing(event.Range); r != nil {
 		p.projectionOf(r).cover(extent{e.Track, e.Start, e.End})
 	}

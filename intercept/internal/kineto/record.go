@@ -19,8 +19,6 @@ type parser struct {
 	w       *emit.Writer
 	found   findings
 	tracks  map[trackKey]*event.Track
-	last    trackKey // records come in long stretches on one track
-	lastHit *event.Track
 	shapes  jsonscan.Shapes[shape]
 	record  record // being parsed
 	lesson  lesson
@@ -48,6 +46,10 @@ type record struct {
 	// A record of a known shape has these in place of name and the writer's Args.
 	sharedName string
 	sharedArgs event.Args
+
+	// Worked out once for a shape.
+	track   *event.Track
+	process int64
 }
 
 func (f *file) newParser() jsonscan.Parser {
@@ -265,7 +267,11 @@ func (p *parser) add(r *record, e *event.Event) error {
 }
 
 func (p *parser) onThread(r *record, e *event.Event) {
-	e.Track = p.track(trackKey{event.Thread, 0, identifier(r.tid)})
+	if r.track == nil {
+		r.track = p.track(trackKey{event.Thread, 0, identifier(r.tid)})
+		r.process, _ = jsonscan.ParseInt(r.pid)
+	}
+	e.Track = r.track
 	weight := 1
 	switch e.Kind {
 	case event.Call:
@@ -281,14 +287,16 @@ func (p *parser) onThread(r *record, e *event.Event) {
 	default:
 	}
 	if weight >= p.found.owner.weight {
-		pid, _ := jsonscan.ParseInt(r.pid)
-		p.found.consider(owner{weight, pid})
+		p.found.consider(owner{weight, r.process})
 	}
 }
 
 // gpuTrack finds r's stream. The arguments are right where pid and tid are not:
 // tid may be "stream 7", or offset by a million.
 func (p *parser) gpuTrack(r *record) *event.Track {
+	if r.track != nil {
+		return r.track
+	}
 	if r.device == nil {
 		r.device = r.pid
 	}
@@ -299,13 +307,11 @@ func (p *parser) gpuTrack(r *record) *event.Track {
 	if r.kind == event.Sync && (key.id < 0 || key.id == math.MaxUint32) {
 		key.kind, key.id = event.Waits, 0
 	}
-	return p.track(key)
+	r.track = p.track(key)
+	return r.track
 }
 
 func (p *parser) track(key trackKey) *event.Track {
-	if key == p.last {
-		return p.lastHit
-	}
 	t := p.tracks[key]
 	if t == nil {
 		if key.kind == event.Thread {
@@ -315,7 +321,6 @@ func (p *parser) track(key trackKey) *event.Track {
 		}
 		p.tracks[key] = t
 	}
-	p.last, p.lastHit = key, t
 	return t
 }
 
