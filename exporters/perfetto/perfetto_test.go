@@ -208,7 +208,7 @@ func TestArguments(t *testing.T) {
 	pftrace, _ := convert(t, records, 0)
 	args := replayed(t, pftrace).args
 
-	want := `grid="[1, 2, 3]" occupancy=0.5 bytes=-8 note="not � UTF-8" correlation=7 launched by="mm" ns before its launch=5`
+	want := `launched by="mm" grid="[1, 2, 3]" occupancy=0.5 bytes=-8 note="not � UTF-8" correlation=7 ns before its launch=5`
 	if got := strings.Join(args["kernel gemm� 5..9"], " "); got != want {
 		t.Errorf("the kernel has\n     %s\nwant %s", got, want)
 	}
