@@ -22,7 +22,8 @@ type finder struct {
 	byStem       map[string]*run
 	runs         []*run
 	threadTraces []*att.Capture
-	refused      []string // files in folders that may be traces we cannot read
+	decoded      map[string]bool // whether a folder with raw thread traces has decoded ones
+	refused      []string        // files in folders that may be traces we cannot read
 }
 
 func (f *finder) input(ctx context.Context, name string) error {
@@ -109,7 +110,7 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 		}
 		if err := f.file(ctx, path, false); err == nil {
 			found = true
-		} else if mayBeTrace(path, err) {
+		} else if f.mayBeTrace(path, err) {
 			f.refused, refusal = append(f.refused, path), cmp.Or(refusal, err)
 		}
 		return context.Cause(ctx)
@@ -127,14 +128,18 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 
 // mayBeTrace reports whether the user would miss a file in a folder that failed
 // with err, unlike a log, or a report whose export lies beside it.
-func mayBeTrace(path string, err error) bool {
+func (f *finder) mayBeTrace(path string, err error) bool {
 	if report, ok := strings.CutSuffix(path, ".nsys-rep"); ok {
 		_, err := os.Stat(report + ".sqlite")
 		return err != nil
 	}
 	if att.IsRaw(path) {
-		siblings, _ := os.ReadDir(filepath.Dir(path)) // it is being walked
-		return !slices.ContainsFunc(siblings, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), "ui_output_") })
+		dir := filepath.Dir(path)
+		if _, known := f.decoded[dir]; !known {
+			siblings, _ := os.ReadDir(dir) // it is being walked
+			f.decoded[dir] = slices.ContainsFunc(siblings, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), "ui_output_") })
+		}
+		return !f.decoded[dir]
 	}
 	if errors.Is(err, errEmpty) {
 		return slices.Contains([]string{".json", ".csv", ".db", ".sqlite"}, filepath.Ext(input.Unpacked(path)))

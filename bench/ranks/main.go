@@ -19,10 +19,7 @@ import (
 	"github.com/kernspan/kernspan/internal/synthetic"
 )
 
-const (
-	example   = "examples/gpt2-train.json.gz"
-	budgetMiB = 256
-)
+const example = "examples/gpt2-train.json.gz"
 
 func main() {
 	ranks := flag.Int("ranks", 256, "how many ranks to generate")
@@ -54,8 +51,8 @@ func bench(dir string, ranks int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%d ranks to %s of Perfetto: %.1f s, peak %d MiB of %d\n", ranks, human.Bytes(out.Size()), s.Seconds, s.PeakMiB, budgetMiB)
-	if s.PeakMiB > budgetMiB {
+	fmt.Printf("%d ranks to %s of Perfetto: %.1f s, peak %d MiB of %d\n", ranks, human.Bytes(out.Size()), s.Seconds, s.PeakMiB, measure.BudgetMiB)
+	if s.PeakMiB > measure.BudgetMiB {
 		return errors.New("the peak is over the budget")
 	}
 	return nil

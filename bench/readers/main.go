@@ -25,10 +25,7 @@ import (
 	"github.com/kernspan/kernspan/internal/synthetic"
 )
 
-const (
-	budgetMiB  = 256
-	wantedRate = 500_000 // records a second
-)
+const wantedRate = 500_000 // records a second
 
 type bench struct {
 	records, rounds int
@@ -101,7 +98,7 @@ func (b *bench) run(f format) error {
 	fmt.Printf("%-12s %10s %9s %7.2f s %10s %4d MiB%s\n",
 		f.name, human.Number(int64(want.records)), human.Bytes(size), seconds, human.Number(int64(rate)), peak, python)
 	switch {
-	case peak > budgetMiB:
+	case peak > measure.BudgetMiB:
 		return errors.New("the peak is over the budget")
 	case rate < wantedRate:
 		return fmt.Errorf("fewer than %s records a second", human.Number(wantedRate))

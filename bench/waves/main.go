@@ -19,8 +19,6 @@ import (
 	"github.com/kernspan/kernspan/internal/synthetic"
 )
 
-const budgetMiB = 256
-
 func main() {
 	instructions := flag.Int("instructions", 10_000_000, "the size of the largest capture")
 	flag.Parse()
@@ -56,7 +54,7 @@ func bench(dir string, size int) error {
 		}
 		fmt.Printf("%10s instructions in %4d waves, down to %-12s %5.2f s (%4.1f× the first), peak %d MiB, %s\n",
 			human.Number(int64(c.instructions)), c.waves, c.level, s.Seconds, s.Seconds/base, s.PeakMiB, human.Bytes(out.Size()))
-		if s.PeakMiB > budgetMiB {
+		if s.PeakMiB > measure.BudgetMiB {
 			return errors.New("the peak is over the budget")
 		}
 	}

@@ -15,6 +15,9 @@ import (
 	"time"
 )
 
+// BudgetMiB is the command's default --memory.
+const BudgetMiB = 256
+
 // Main runs a benchmark in a temporary folder, and exits with 1 if it fails.
 func Main(bench func(dir string) error) {
 	dir, err := os.MkdirTemp("", "kernspan-bench-*")

@@ -34,13 +34,27 @@ var (
 type Capture struct {
 	folder string      // empty if only the totals are at hand
 	code   *input.File // code.json, or the CSV
+
+	place    string // its Name, as an absolute path
+	agent    string // the handle, or ""
+	dispatch int64  // the Dispatch_Id, or 0
+}
+
+func newCapture(folder string, code *input.File) *Capture {
+	c := &Capture{folder: folder, code: code}
+	c.place = absolute(c.Name())
+	if m := dispatchName.FindStringSubmatch(filepath.Base(c.place)); m != nil {
+		c.agent = m[1]
+		c.dispatch, _ = strconv.ParseInt(m[2], 10, 64) // it has at most 15 digits
+	}
+	return c
 }
 
 // Folder returns the capture in dir, or nil if it holds none.
 func Folder(ctx context.Context, dir string) *Capture {
 	for _, name := range spellings(codeFile) {
 		if f, err := lookAtRegular(ctx, filepath.Join(dir, name)); err == nil && IsCode(f.Head) {
-			return &Capture{folder: dir, code: f}
+			return newCapture(dir, f)
 		}
 	}
 	return nil
@@ -54,7 +68,7 @@ func lookAtRegular(ctx context.Context, path string) (*input.File, error) {
 }
 
 // Totals returns the capture of which f, a code.json or a statistics CSV, is all.
-func Totals(f *input.File) *Capture { return &Capture{code: f} }
+func Totals(f *input.File) *Capture { return newCapture("", f) }
 
 // IsCode reports whether head starts a code.json.
 func IsCode(head []byte) bool {
@@ -87,17 +101,8 @@ func (c *Capture) File() *input.File { return c.code }
 // Repeats reports whether c is the CSV of other's folder.
 func (c *Capture) Repeats(other *Capture) bool {
 	stem, _, _ := strings.Cut(filepath.Base(c.Name()), ".csv")
-	return c.folder == "" && other.folder != "" && stem == "stats_"+filepath.Base(absolute(other.folder)) &&
-		(filepath.Dir(absolute(c.Name())) == filepath.Dir(absolute(other.folder)) || filepath.Dir(absolute(c.Name())) == absolute(other.folder))
-}
-
-// ids returns the agent's handle and the Dispatch_Id, or "" and 0.
-func (c *Capture) ids() (agent string, dispatch int64) {
-	if m := dispatchName.FindStringSubmatch(filepath.Base(absolute(c.Name()))); m != nil {
-		dispatch, _ = strconv.ParseInt(m[2], 10, 64) // it has at most 15 digits
-		return m[1], dispatch
-	}
-	return "", 0
+	return c.folder == "" && other.folder != "" && stem == "stats_"+filepath.Base(other.place) &&
+		(filepath.Dir(c.place) == filepath.Dir(other.place) || filepath.Dir(c.place) == other.place)
 }
 
 func absolute(path string) string {
@@ -183,13 +188,13 @@ func array(s *jsonscan.Stream, element func() error) error {
 // maxCycle keeps sums of cycles, and their times, from overflowing. It is a day.
 const maxCycle = 1 << 48
 
-// cycles reads a count or a time in cycles.
+// cycles reads a count or a time in cycles. Even if c fails, the result is in range.
 func cycles(c *jsonscan.Cursor) int64 {
 	n := c.Int()
 	if n < -maxCycle || n > maxCycle {
 		c.Fail(fmt.Errorf("%d is out of range", n))
 	}
-	return n
+	return min(max(n, -maxCycle), maxCycle)
 }
 
 // rows reads an array of arrays of numbers into row, one after another, and calls

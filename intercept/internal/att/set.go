@@ -36,13 +36,11 @@ type candidate struct {
 func NewSet(captures []*Capture) *Set {
 	s := &Set{captures: slices.Clone(captures), held: map[int64][]candidate{}, own: map[string]*event.Process{}}
 	slices.SortStableFunc(s.captures, func(a, b *Capture) int {
-		_, m := a.ids()
-		_, n := b.ids()
-		return cmp.Or(cmp.Compare(m, n), cmp.Compare(a.Name(), b.Name()))
+		return cmp.Or(cmp.Compare(a.dispatch, b.dispatch), cmp.Compare(a.Name(), b.Name()))
 	})
 	for _, c := range captures {
-		if _, id := c.ids(); id != 0 {
-			s.held[id] = nil
+		if c.dispatch != 0 {
+			s.held[c.dispatch] = nil
 		}
 	}
 	return s
@@ -90,8 +88,7 @@ func (s *Set) Read(ctx context.Context, w *emit.Writer, options Options) error {
 // link gives r its kernel: the one with its Dispatch_Id and name, of the run that
 // gives the timeline, from the nearest file. Failing that, it makes one.
 func (s *Set) link(r *reading) {
-	agent, id := r.ids()
-	place, prefix := absolute(r.Name()), ""
+	agent, id, place, prefix := r.agent, r.Capture.dispatch, r.place, ""
 	if len(s.held[id]) > 1 {
 		prefix = rawPrefix(filepath.Dir(place), agent, id)
 	}

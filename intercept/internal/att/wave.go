@@ -3,6 +3,7 @@ package att
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
@@ -59,10 +60,7 @@ func (r *reading) readWaves() {
 		return
 	}
 	// A listing that was made from the code objects alone has no totals.
-	counted := false
-	for _, c := range r.code.rows {
-		counted = counted || c.Hits != 0
-	}
+	counted := slices.ContainsFunc(r.code.rows, func(c event.Code) bool { return c.Hits != 0 })
 	for i, t := range count.totals {
 		if c := &r.code.rows[i]; !counted {
 			c.Hits, c.Latency, c.Stall, c.Idle = t.hits, t.latency, t.stall, t.idle
@@ -101,9 +99,6 @@ func (r *reading) survey(f *input.File, w *wave) error {
 
 func (r *reading) readWave(f *input.File, w *wave, count *recount) error {
 	surveyed := r.survey(f, w)
-	if surveyed != nil {
-		w.begin, w.end = min(max(w.begin, -maxCycle), maxCycle), min(max(w.end, -maxCycle), maxCycle)
-	}
 	w.end, w.busy = max(w.begin, w.end), w.begin
 	w.clock, w.track = r.clock.engine(w.engine, w.begin), r.kernel.Track.Device.Part(w.engine, w.unit, w.simd, w.slot)
 	if r.summary.Waves++; r.Waves {
