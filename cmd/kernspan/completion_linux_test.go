@@ -15,7 +15,8 @@ import (
 )
 
 // bash and zsh complete only at a terminal, so zsh's zpty gives them one. The
-// kernspan in them is a function that prints the line as Tab left it.
+// kernspan in them is a function that prints the line as Tab left it. The last
+// read waits for the shell to end, since bash then writes its history into HOME.
 const typist = `
 zmodload zsh/zpty
 zpty shell $INTERACTIVE
@@ -26,7 +27,8 @@ for line in ${(f)LINES_TYPED}; do
 	zpty -r shell out '*<<*>>*'
 	print -r -- "kernspan ${${out##*<<}%%>>*}"
 done
-zpty -d shell
+zpty -w shell exit
+zpty -r shell >/dev/null
 `
 
 // Each driver prints every line of $LINES_TYPED as its shell completes it.

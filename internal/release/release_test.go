@@ -75,6 +75,7 @@ func snapshot(t *testing.T, dir string) (env []string) {
 		{"config", "--global", "url." + fileURL(dir, "origin") + ".insteadOf", "https://" + module},
 		{"config", "--global", "user.name", "test"},
 		{"config", "--global", "user.email", "test@example.com"},
+		{"config", "--global", "maintenance.auto", "false"}, // it would outlive the test
 		{"init", "origin"},
 		{"-C", "origin", "--work-tree", tracetest.Root(), "add", "--all"},
 		{"-C", "origin", "commit", "--quiet", "--message", "test"},
