@@ -110,18 +110,9 @@ func impactTable(r *causal.Result, curves []curve) table.Table {
 
 // addTable adds t, whose first column holds names, unless it is empty.
 func (b *causalBody) addTable(t table.Table, short map[string]string) {
-	if len(t.Rows) == 0 {
-		return
+	if len(t.Rows) > 0 {
+		b.Tables = append(b.Tables, newSortable(t, t.Columns[0].Key, short))
 	}
-	s := newSortable(t, t.Columns[0].Key)
-	names := s.Columns[0]
-	for i, row := range t.Rows {
-		name := row[0].(string)
-		if names.Shown[i], names.Exact[i] = short[name], ""; short[name] != human.Line(name) {
-			names.Exact[i] = human.Line(name)
-		}
-	}
-	b.Tables = append(b.Tables, s)
 }
 
 // A share is one part of a whole.

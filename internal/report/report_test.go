@@ -72,3 +72,18 @@ func TestWhatIsEmptyIsLeftOut(t *testing.T) {
 		t.Errorf("the headings are %q, want %q", got, want)
 	}
 }
+
+func TestKernelsThatShortenAlikeAreToldApart(t *testing.T) {
+	var b strings.Builder
+	s := &stats.Stats{TopKernels: []stats.Timing{{Name: "void scale(float*)", TotalNS: 2}, {Name: "void scale(int*)", TotalNS: 1}}}
+	if err := Stats(&b, s, []string{"a"}); err != nil {
+		t.Fatal(err)
+	}
+	for _, label := range []string{"scale [float*)]", "scale [int*)]"} {
+		for _, element := range []string{"li", "summary"} { // of the chart and the table
+			if !strings.Contains(b.String(), ">"+label+"</"+element+">") {
+				t.Errorf("no <%s> holds %s", element, label)
+			}
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"io"
 	"maps"
 	"slices"
@@ -9,10 +8,11 @@ import (
 
 	"github.com/kernspan/kernspan/internal/human"
 	"github.com/kernspan/kernspan/internal/stats"
+	"github.com/kernspan/kernspan/internal/table"
 )
 
-// kernelColumns gives the column that names kernels, where it is not "kernel".
-var kernelColumns = map[string]string{"kernels": "name", "delayed": "name"}
+// nameWidth is about what fits on one line of the kernels' table.
+const nameWidth = 90
 
 // hottestRows bounds the tables of instructions, source lines and waits.
 const hottestRows = 5000
@@ -34,22 +34,24 @@ func Stats(w io.Writer, s *stats.Stats, inputs []string, notes ...stats.Fact) er
 		f.Kind = strings.ReplaceAll(f.Kind, "_", " ")
 		body.Findings = append(body.Findings, f)
 	}
-	for _, c := range []chart{kernelChart(s), gpuChart(s), stepChart(s), rankChart(s)} {
+	tables := s.TablesUpTo(hottestRows)
+	labels := kernelLabels(tables)
+	for _, c := range []chart{kernelChart(s, labels), gpuChart(s), stepChart(s), rankChart(s)} {
 		if plot := c.plot(); plot != nil {
 			body.Plots = append(body.Plots, plot)
 		}
 	}
 	var findings []sortable // last, since the page opens with them
-	for _, t := range s.TablesUpTo(hottestRows) {
+	for _, t := range tables {
 		if len(t.Rows) == hottestRows && slices.Contains([]string{"hotspots", "source-lines", "waits"}, t.Name) {
 			t.Title += " (the hottest)"
 		}
 		switch {
 		case len(t.Rows) == 0:
 		case t.Name == "findings":
-			findings = append(findings, newSortable(t, ""))
+			findings = append(findings, newSortable(t, "", nil))
 		default:
-			body.Tables = append(body.Tables, newSortable(t, cmp.Or(kernelColumns[t.Name], "kernel")))
+			body.Tables = append(body.Tables, newSortable(t, kernelKey(t), labels))
 		}
 	}
 	body.Tables = append(body.Tables, findings...)
@@ -57,6 +59,27 @@ func Stats(w io.Writer, s *stats.Stats, inputs []string, notes ...stats.Fact) er
 		p.Links = append(p.Links, link{t.ID, t.Title})
 	}
 	return newLayout("stats.html", "stats.css", "listing.html", "listing.css", "listing.js").write(w, p)
+}
+
+// kernelKey returns the key of the column that names kernels, if t has one.
+func kernelKey(t table.Table) string {
+	if t.Name == "kernels" || t.Name == "delayed" {
+		return "name"
+	}
+	return "kernel"
+}
+
+// kernelLabels gives each kernel one short name for the whole page, which no other has.
+func kernelLabels(tables []table.Table) map[string]string {
+	var names []string
+	for _, t := range tables {
+		if i := slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Key == kernelKey(t) }); i >= 0 {
+			for _, row := range t.Rows {
+				names = append(names, row[i].(string))
+			}
+		}
+	}
+	return human.KernelNames(names, nameWidth)
 }
 
 // warnings tells a reader who never saw stderr what the numbers lack.

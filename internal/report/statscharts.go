@@ -11,13 +11,13 @@ import (
 
 const topKernels = 10
 
-func kernelChart(s *stats.Stats) chart {
+func kernelChart(s *stats.Stats, labels map[string]string) chart {
 	c := chart{Title: "Top kernels", Series: []series{{"Total", "work"}}}
 	var share float64
 	for _, k := range s.TopKernels[:min(len(s.TopKernels), topKernels)] {
 		share += k.SharePct
 		c.Items = append(c.Items, item{
-			Label:  human.KernelName(k.Name),
+			Label:  labels[k.Name],
 			Notes:  []string{human.Nanos(k.TotalNS), fmt.Sprintf("%.1f%%", k.SharePct)},
 			Hint:   human.Number(k.Count) + " × " + k.Name,
 			Values: []int64{k.TotalNS},

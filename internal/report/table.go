@@ -34,8 +34,9 @@ type column struct {
 	Exact []string `json:"exact"`
 }
 
-// newSortable prepares t, whose column kernelKey, if it has one, names kernels.
-func newSortable(t table.Table, kernelKey string) sortable {
+// newSortable prepares t, whose column kernelKey, if it has one, holds names that
+// are shown by their labels.
+func newSortable(t table.Table, kernelKey string, labels map[string]string) sortable {
 	t = t.Compact()
 	s := sortable{ID: "table-" + t.Name, Title: t.Title, Rows: len(t.Rows)}
 	for i, c := range t.Columns {
@@ -51,7 +52,7 @@ func newSortable(t table.Table, kernelKey string) sortable {
 		for n, row := range t.Rows {
 			shown, exact := c.Show(row[i]), digits(row[i])
 			if col.Kind == "kernel" {
-				shown, exact = human.KernelName(shown), shown
+				shown, exact = labels[row[i].(string)], shown
 			}
 			if col.Shown[n] = shown; exact != shown {
 				col.Exact[n] = exact
