@@ -187,6 +187,15 @@ func TestDefaultProgressPoint(t *testing.T) {
 	}
 }
 
+// The longest candidate is the step, as in stats, though a shorter one is nearer the top.
+func TestProgressPointInsideTheProgramsRange(t *testing.T) {
+	r := predict(t, tracetest.Parse(t, `range iter_data 0..1; range iter_data 2..3; range main 10..300
+		range batch 10..100; api launch 10..10 id=1; kernel k 10..90 id=1; range batch 110..200; api launch 110..110 id=2; kernel k 110..190 id=2`))
+	if got := r.Curves[0].ProgressPoint; got != "batch" {
+		t.Errorf("got %s, want batch", got)
+	}
+}
+
 func TestStepCutShortIsLeftOut(t *testing.T) {
 	r := predict(t, tracetest.Parse(t, "range step 0..100; api launch 10..10 id=1; kernel k 10..90 id=1; range step 101..102"))
 	if r.Replay.BaselineNS != 100 {

@@ -258,14 +258,12 @@ func (p *Predictor) progressPoint() (nameID, error) {
 		}
 		return none, fmt.Errorf("the trace has no range %q; its longest ranges are: %s", p.Range, strings.Join(known, ", "))
 	}
-	repeatsAt := func(depth int) func(nameID) bool {
-		return func(id nameID) bool {
-			c := candidates[id]
-			return c.depth == depth && human.MayBeStep(p.names.list[id], int64(c.runs), int64(c.work), int64(allWork))
-		}
+	repeats := func(id nameID) bool {
+		c := candidates[id] // depth 1 may be inside a range around the whole program
+		return c.depth <= 1 && human.MayBeStep(p.names.list[id], int64(c.runs), int64(c.work), int64(allWork))
 	}
 	marked := func(id nameID) bool { return candidates[id].marked }
-	for _, is := range []func(nameID) bool{marked, repeatsAt(0), repeatsAt(1)} { // 1 is inside a range around the whole program
+	for _, is := range []func(nameID) bool{marked, repeats} {
 		if i := slices.IndexFunc(ids, is); i >= 0 {
 			return ids[i], nil
 		}
