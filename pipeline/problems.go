@@ -25,7 +25,7 @@ var (
 	}
 	unlinkedNoCalls = event.Problem{
 		Name: "unlinked_no_calls",
-		Help: "GPU activities have no launch because API calls were not traced (rocprofv3: add --hip-trace)",
+		Help: "GPU activities have no launch because API calls were not traced; a counter profile has none, and rocprofv3 needs --hip-trace",
 	}
 	unlinkedNoID = event.Problem{
 		Name: "unlinked_no_id",
