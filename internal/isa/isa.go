@@ -1,4 +1,4 @@
-// Package isa holds what the statistics and the profile both need to know about a
+// Package isa holds what readers, statistics and exporters all need to know about a
 // kernel's instructions: where they came from, and how often PC samples found them.
 package isa
 
@@ -43,6 +43,14 @@ func Places(source string) (chain []Place) {
 		}
 	}
 	return chain
+}
+
+// Innermost returns the first place of that chain, or the zero Place.
+func Innermost(source string) Place {
+	if chain := Places(source); len(chain) > 0 {
+		return chain[0]
+	}
+	return Place{}
 }
 
 // String returns "path:line", or the path where there is no line.

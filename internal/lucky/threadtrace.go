@@ -3,10 +3,10 @@ package lucky
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
+	"github.com/kernspan/kernspan/internal/isa"
 	"github.com/kernspan/kernspan/internal/table"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -46,8 +46,7 @@ func hottest(t *event.ThreadTrace) []Instruction {
 	var total float64
 	for _, c := range t.Code {
 		if tookTime(c) {
-			source, _, _ := strings.Cut(c.Source, " -> ")
-			all = append(all, Instruction{Latency: c.Latency, Stall: c.Stall, Hits: c.Hits, Text: c.Text, Source: source})
+			all = append(all, Instruction{Latency: c.Latency, Stall: c.Stall, Hits: c.Hits, Text: c.Text, Source: isa.Innermost(c.Source).String()})
 			total += float64(c.Latency)
 		}
 	}
@@ -74,7 +73,7 @@ func hotspots(kernels []Kernel) string {
 			continue
 		}
 		for j, row := range rows {
-			rows[j].Source = path.Base(cmp.Or(row.Source, "-"))
+			rows[j].Source = cmp.Or(isa.Innermost(row.Source).Short(), "-")
 		}
 		fmt.Fprintf(&text, "\nHottest instructions of %s, in cycles:\n%s", short[k.Name], table.Of("", "", rows).Text())
 	}

@@ -187,18 +187,10 @@ func describe(h Hotspot) string {
 	if h.Offset != 0 { // a CSV of samples has none
 		text += fmt.Sprintf(" at %#x", h.Offset)
 	}
-	if place := shortSource(h.Source); place != "" {
+	if place := isa.Innermost(h.Source).Short(); place != "" {
 		text += " (" + place + ")"
 	}
 	return text
-}
-
-// shortSource returns the innermost place of a chain, without its folders.
-func shortSource(source string) string {
-	if chain := isa.Places(source); len(chain) > 0 {
-		return chain[0].Short()
-	}
-	return ""
 }
 
 // opcodes sums up some instructions as in "4 × global_load_dword, ds_read_b64".

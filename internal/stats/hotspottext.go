@@ -165,7 +165,7 @@ func (s *Stats) insideText() string {
 	// One table keeps the three lists' numbers under one heading.
 	var rows []briefRow
 	for _, h := range first(t.Hotspots, mostHotspots) {
-		what := strings.TrimSpace(fmt.Sprintf("%-32s  %s  %s", human.Cut(h.Instruction, 32), shortSource(h.Source), h.StallReason))
+		what := strings.TrimSpace(fmt.Sprintf("%-32s  %s  %s", human.Cut(h.Instruction, 32), isa.Innermost(h.Source).Short(), h.StallReason))
 		rows = append(rows, briefRow{h.Cost, h.SharePct, &h.Offset, what})
 	}
 	for _, l := range first(t.SourceLines, mostLines) {

@@ -13,6 +13,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/csvtable"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
+	"github.com/kernspan/kernspan/internal/isa"
 	"github.com/kernspan/kernspan/internal/spelling"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -202,9 +203,9 @@ func (r *reading) readStatistics(l *listing) error {
 func (r *reading) readSnapshots() {
 	wanted := map[string][]string{} // as the listing spells it, by clean path
 	for _, c := range r.code.rows {
-		for place := range strings.SplitSeq(c.Source, " -> ") {
-			if file := place[:max(strings.LastIndexByte(place, ':'), 0)]; file != "" && !slices.Contains(wanted[path.Clean(file)], file) {
-				wanted[path.Clean(file)] = append(wanted[path.Clean(file)], file)
+		for _, place := range isa.Places(c.Source) {
+			if file := path.Clean(place.Path); !slices.Contains(wanted[file], place.Path) {
+				wanted[file] = append(wanted[file], place.Path)
 			}
 		}
 	}
