@@ -73,39 +73,18 @@ func (b *bench) prepare(dir, input string) (err error) {
 
 func (b *bench) output() string { return filepath.Join(b.dir, "out.pftrace") }
 
-// A side is a command to time. One that times itself prints its seconds.
-type side struct {
-	name        string
-	command     []string
-	timesItself bool
+func (b *bench) converting(name, input string) measure.Side {
+	return measure.Side{Name: name, Command: []string{b.kernspan, "convert", input, "-o", b.output()}}
 }
 
-func (b *bench) converting(name, input string) side {
-	return side{name: name, command: []string{b.kernspan, "convert", input, "-o", b.output()}}
-}
-
-// race runs the sides in turn. It prints each one's median time with its range and its
-// highest peak, and returns the medians.
-func race(rounds int, sides ...side) (medians []float64, err error) {
-	seconds, peaks := make([][]float64, len(sides)), make([]int64, len(sides))
-	for range rounds {
-		for i, side := range sides {
-			s, err := measure.Run(side.command[0], side.command[1:]...)
-			if err == nil && side.timesItself {
-				_, err = fmt.Sscan(s.Stdout, &s.Seconds)
-			}
-			if err != nil {
-				return nil, err
-			}
-			seconds[i], peaks[i] = append(seconds[i], s.Seconds), max(peaks[i], s.PeakMiB)
-		}
+// race prints the results of [measure.Race], and returns the medians.
+func race(rounds int, sides ...measure.Side) (medians []float64, err error) {
+	results, err := measure.Race(rounds, sides...)
+	for i, r := range results {
+		medians = append(medians, r.Median)
+		fmt.Printf("%-32s %6.2f s (%.2f to %.2f)  peak %5d MiB\n", sides[i].Name, r.Median, r.Least, r.Most, r.PeakMiB)
 	}
-	for i, side := range sides {
-		slices.Sort(seconds[i])
-		medians = append(medians, seconds[i][rounds/2])
-		fmt.Printf("%-32s %6.2f s (%.2f to %.2f)  peak %5d MiB\n", side.name, medians[i], seconds[i][0], seconds[i][rounds-1], peaks[i])
-	}
-	return medians, nil
+	return medians, err
 }
 
 // shrinkage returns how many times smaller the output is than the input.

@@ -12,29 +12,19 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/kernspan/kernspan/bench/internal/measure"
 	"github.com/kernspan/kernspan/internal/synthetic"
 )
 
-// baseline prints the seconds in json.load alone: not Python's start, nor its exit.
-const baseline = `
-import gc, json, os, sys, time
-gc.disable()
-with open(sys.argv[1]) as f:
-    start = time.perf_counter()
-    trace = json.load(f)
-    print(time.perf_counter() - start, flush=True)
-os._exit(0)
-`
-
-func (b *bench) loading() side {
-	return side{"json.load", []string{"python3", "-c", baseline, b.input}, true}
+func (b *bench) loading() measure.Side {
+	return measure.Loading("json.load", "json.load(open(f))", b.input)
 }
 
 func (b *bench) convert() error {
 	t, err := race(b.rounds, b.loading(), b.converting("convert to Perfetto", b.input),
-		side{name: "stats", command: []string{b.kernspan, "stats", b.input}},
-		side{name: "causal", command: []string{b.kernspan, "causal", b.input}},
-		side{name: "convert to Parquet", command: []string{b.kernspan, "convert", b.input, "-o", filepath.Join(b.dir, "out.parquet")}})
+		measure.Side{Name: "stats", Command: []string{b.kernspan, "stats", b.input}},
+		measure.Side{Name: "causal", Command: []string{b.kernspan, "causal", b.input}},
+		measure.Side{Name: "convert to Parquet", Command: []string{b.kernspan, "convert", b.input, "-o", filepath.Join(b.dir, "out.parquet")}})
 	if err != nil {
 		return err
 	}
@@ -61,10 +51,10 @@ func (b *bench) long() error {
 func (b *bench) others() error {
 	const sql = "select sum(dur) from slice where category = 'kernel'"
 	_, err := race(1, b.converting("convert", b.input),
-		side{name: "stats", command: []string{b.kernspan, "stats", b.input}},
-		side{name: "jq", command: []string{"jq", `[.traceEvents[] | select(.cat == "kernel") | .dur] | add`, b.input}},
-		side{name: "Perfetto, on the JSON", command: []string{b.perfetto, b.input, sql}},
-		side{name: "Perfetto, on the conversion", command: []string{b.perfetto, b.output(), sql}})
+		measure.Side{Name: "stats", Command: []string{b.kernspan, "stats", b.input}},
+		measure.Side{Name: "jq", Command: []string{"jq", `[.traceEvents[] | select(.cat == "kernel") | .dur] | add`, b.input}},
+		measure.Side{Name: "Perfetto, on the JSON", Command: []string{b.perfetto, b.input, sql}},
+		measure.Side{Name: "Perfetto, on the conversion", Command: []string{b.perfetto, b.output(), sql}})
 	return err
 }
 
@@ -76,15 +66,15 @@ func (b *bench) endpoint() error {
 		time.Sleep(perRequest)
 	}))
 	defer endpoint.Close()
-	_, err := race(1, side{name: "send to a slow endpoint", command: []string{b.kernspan, "convert", b.input, "--otlp-endpoint", endpoint.URL, "--otlp-protocol", "http/protobuf"}})
+	_, err := race(1, measure.Side{Name: "send to a slow endpoint", Command: []string{b.kernspan, "convert", b.input, "--otlp-endpoint", endpoint.URL, "--otlp-protocol", "http/protobuf"}})
 	return err
 }
 
 func (b *bench) cores() error {
-	sides := []side{b.loading()}
+	sides := []measure.Side{b.loading()}
 	for n := 1; n <= runtime.GOMAXPROCS(0); n *= 2 {
 		s := b.converting(fmt.Sprintf("convert with GOMAXPROCS=%d", n), b.input)
-		s.command = append([]string{"env", fmt.Sprint("GOMAXPROCS=", n)}, s.command...)
+		s.Command = append([]string{"env", fmt.Sprint("GOMAXPROCS=", n)}, s.Command...)
 		sides = append(sides, s)
 	}
 	t, err := race(b.rounds, sides...)

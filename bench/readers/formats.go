@@ -13,23 +13,10 @@ import (
 	"github.com/kernspan/kernspan/internal/synthetic"
 )
 
-// python times an expression for each file f, and keeps the results.
-const python = `
-import csv, gc, gzip, json, os, sqlite3, sys, time
-def tables(db):
-    names = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-    return [db.execute(f'SELECT * FROM "{name}"').fetchall() for name, in names]
-gc.disable()
-start = time.perf_counter()
-loaded = [%s for f in sys.argv[1:]]
-print(time.perf_counter() - start, flush=True)
-os._exit(0)
-`
-
 type format struct {
 	name  string
 	write writer
-	load  string // for python
+	load  string // for measure.Loading
 }
 
 // A writer fills a folder with one trace.

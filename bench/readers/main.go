@@ -17,7 +17,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kernspan/kernspan/bench/internal/measure"
@@ -82,17 +81,18 @@ func (b *bench) run(f format) error {
 	if err != nil {
 		return err
 	}
-	seconds, peak, err := b.convert(folder)
+	ours, err := measure.Race(b.rounds, measure.Side{Command: []string{b.kernspan, "convert", folder, "--strict", "-o", filepath.Join(b.dir, "out.pftrace")}})
 	if err != nil {
 		return err
 	}
+	seconds, peak := ours[0].Median, ours[0].PeakMiB
 	var python string
 	if b.python {
-		theirs, err := load(f.load, files)
+		theirs, err := measure.Race(1, measure.Loading(f.name, f.load, files...))
 		if err != nil {
 			return err
 		}
-		python = fmt.Sprintf(" %7.2f s %5.1f×", theirs, theirs/seconds)
+		python = fmt.Sprintf(" %7.2f s %5.1f×", theirs[0].Median, theirs[0].Median/seconds)
 	}
 	rate := float64(want.records) / seconds
 	fmt.Printf("%-12s %10s %9s %7.2f s %10s %4d MiB%s\n",
@@ -104,20 +104,6 @@ func (b *bench) run(f format) error {
 		return fmt.Errorf("fewer than %s records a second", human.Number(wantedRate))
 	}
 	return nil
-}
-
-// convert returns the median time and the highest peak.
-func (b *bench) convert(input string) (seconds float64, peakMiB int64, err error) {
-	var times []float64
-	for range b.rounds {
-		s, err := measure.Run(b.kernspan, "convert", input, "--strict", "-o", filepath.Join(b.dir, "out.pftrace"))
-		if err != nil {
-			return 0, 0, err
-		}
-		times, peakMiB = append(times, s.Seconds), max(peakMiB, s.PeakMiB)
-	}
-	slices.Sort(times)
-	return times[len(times)/2], peakMiB, nil
 }
 
 // count returns what kernspan finds in an input, all of whose work must be linked. Its
@@ -152,15 +138,6 @@ func (b *bench) check(input string, want synthetic.Counts) error {
 		return fmt.Errorf("read %+v, want %+v", got, want)
 	}
 	return err
-}
-
-// load returns the seconds in Python's loading alone: not its start, nor its exit.
-func load(statement string, files []string) (float64, error) {
-	s, err := measure.Run("python3", append([]string{"-c", fmt.Sprintf(python, statement)}, files...)...)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseFloat(strings.TrimSpace(s.Stdout), 64)
 }
 
 // list returns a folder's files, and their size.

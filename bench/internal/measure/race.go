@@ -1,0 +1,62 @@
+//go:build linux
+
+package measure
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Side is a command to time.
+type Side struct {
+	Name    string
+	Command []string
+
+	timesItself bool // and prints its seconds
+}
+
+// python times an expression for each file f, and keeps the results.
+const python = `
+import csv, gc, gzip, json, os, sqlite3, sys, time
+def tables(db):
+    names = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    return [db.execute(f'SELECT * FROM "{name}"').fetchall() for name, in names]
+gc.disable()
+start = time.perf_counter()
+loaded = [%s for f in sys.argv[1:]]
+print(time.perf_counter() - start, flush=True)
+os._exit(0)
+`
+
+// Loading is Python evaluating an expression for each file f. Its start and its exit
+// do not count.
+func Loading(name, expression string, files ...string) Side {
+	return Side{name, append([]string{"python3", "-c", fmt.Sprintf(python, expression)}, files...), true}
+}
+
+// A Result sums up one side's runs.
+type Result struct {
+	Median, Least, Most float64 // seconds
+	PeakMiB             int64   // the highest
+}
+
+// Race runs the sides in turn, so that all meet the same machine.
+func Race(rounds int, sides ...Side) ([]Result, error) {
+	seconds, results := make([][]float64, len(sides)), make([]Result, len(sides))
+	for range rounds {
+		for i, side := range sides {
+			s, err := Run(side.Command[0], side.Command[1:]...)
+			if err == nil && side.timesItself {
+				_, err = fmt.Sscan(s.Stdout, &s.Seconds)
+			}
+			if err != nil {
+				return nil, err
+			}
+			seconds[i] = append(seconds[i], s.Seconds)
+			slices.Sort(seconds[i])
+			n := len(seconds[i])
+			results[i] = Result{seconds[i][n/2], seconds[i][0], seconds[i][n-1], max(results[i].PeakMiB, s.PeakMiB)}
+		}
+	}
+	return results, nil
+}
