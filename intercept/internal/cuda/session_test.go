@@ -24,6 +24,7 @@ func TestLibrary(t *testing.T) {
 				"counts": r.testCounts, "every record": r.testEveryRecord, "process": r.testProcess, "names": r.testManyNames,
 				"stalled reader": r.testStalledReader, "killed while GPU-bound": r.testKilled, "session killed": r.testSessionKilled,
 				"capture": r.testCapture, "takeover": r.testTakeover, "outlived": r.testOutlived, "search": r.testSearch,
+				"levels": r.testLevels,
 			} {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()
@@ -159,6 +160,21 @@ func (r rig) testEveryRecord(t *testing.T) {
 		}
 		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(strings.Lines(want))) || len(x.problems.List()) > 0 {
 			t.Errorf("CUPTI %s gave %s:\n%s\nwant:\n%s", version, x.summary(), strings.Join(got, ""), want)
+		}
+	}
+}
+
+// A push and its pop return the range's level in its own domain, counted from 0.
+func (r rig) testLevels(t *testing.T) {
+	for calls, want := range map[string]string{
+		"ppooo":    "0 1 1 0 -1",
+		"pPpPOOoo": "0 0 1 1 1 0 1 0",
+		"PpOOpoo":  "0 0 0 -1 1 1 0",
+	} {
+		x := r.start(t, Options{}, "levels="+calls+" read")
+		got, _ := x.stdout.ReadString('\n')
+		if x.end(success); strings.TrimSpace(got) != want {
+			t.Errorf("%s returned %q, want %q", calls, got, want)
 		}
 	}
 }

@@ -29,6 +29,7 @@ static _Thread_local struct {
   struct {
     const char *domain;
     uint64_t id;
+    int level; // within its domain
   } pushed[MAX_DEPTH];
 } thread;
 
@@ -109,24 +110,31 @@ static void domain_end(const char *domain, uint64_t id) {
   end(id);
 }
 
-static int domain_push(const char *domain, const struct nvtx_attributes *a) {
-  if (thread.depth < MAX_DEPTH) {
-    thread.pushed[thread.depth].domain = domain;
-    thread.pushed[thread.depth].id = begin(WIRE_RANGE, domain, a);
-  }
-  return (int)thread.depth++;
+// Each domain has a stack of its own. Here they are interleaved, and this returns
+// the index of a domain's top, or -1.
+static int top_of(const char *domain) {
+  int i = (int)thread.depth - 1;
+  while (i >= 0 && thread.pushed[i].domain != domain) i--;
+  return i;
 }
 
-// Each domain has a stack of its own. Here they are interleaved.
+static int domain_push(const char *domain, const struct nvtx_attributes *a) {
+  if (thread.depth >= MAX_DEPTH) return (int)thread.depth++;
+  int top = top_of(domain), level = top < 0 ? 0 : thread.pushed[top].level + 1;
+  thread.pushed[thread.depth].domain = domain;
+  thread.pushed[thread.depth].id = begin(WIRE_RANGE, domain, a);
+  thread.pushed[thread.depth++].level = level;
+  return level;
+}
+
 static int domain_pop(const char *domain) {
   if (thread.depth > MAX_DEPTH) return (int)--thread.depth;
-  for (size_t i = thread.depth; i-- > 0;) {
-    if (thread.pushed[i].domain != domain) continue;
-    end(thread.pushed[i].id);
-    memmove(thread.pushed + i, thread.pushed + i + 1, (--thread.depth - i) * sizeof *thread.pushed);
-    return (int)i;
-  }
-  return -1;
+  int top = top_of(domain);
+  if (top < 0) return -1;
+  int level = thread.pushed[top].level;
+  end(thread.pushed[top].id);
+  memmove(thread.pushed + top, thread.pushed + top + 1, (--thread.depth - (size_t)top) * sizeof *thread.pushed);
+  return level;
 }
 
 #define ASCII(text) (&(struct nvtx_attributes){.message_type = NVTX_ASCII, .message = text})

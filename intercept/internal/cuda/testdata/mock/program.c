@@ -64,8 +64,8 @@ static void start_nvtx(void) {
   ((int (*)(nvtx_exports *))dlsym(dlopen(path, RTLD_LAZY), "InitializeInjectionNvtx2"))(exports);
 }
 
-static void push(const char *text) { NVTX(NVTX_CORE, NVTX_PUSH_A, int, (const char *), text); }
-static void pop(void) { NVTX(NVTX_CORE, NVTX_POP, int, (void), ); }
+static int push(const char *text) { return NVTX(NVTX_CORE, NVTX_PUSH_A, int, (const char *), text); }
+static int pop(void) { return NVTX(NVTX_CORE, NVTX_POP, int, (void), ); }
 
 // Uses the rest of NVTX. The stacks of two domains cross.
 static void annotate(void) {
@@ -81,6 +81,21 @@ static void annotate(void) {
   uint64_t id = NVTX(NVTX_CORE, NVTX_START_W, uint64_t, (const wchar_t *), L"a\u00e9\u20ac\U0001d11e");
   NVTX(NVTX_CORE, NVTX_END, void, (uint64_t), id);
   NVTX(NVTX_CORE, NVTX_MARK_A, void, (const char *), "done");
+}
+
+// For the argument "levels": pushes in the default domain (p) and another (P), pops
+// (o, O), and prints what each call returned.
+static void print_levels(const char *calls) {
+  const void *domain = NVTX(NVTX_DOMAINS, NVTX_DOMAIN_CREATE_A, const void *, (const char *), "other");
+  const struct nvtx_attributes a = {0};
+  for (; *calls; calls++) {
+    if (*calls == 'p') printf("%d ", push(""));
+    if (*calls == 'o') printf("%d ", pop());
+    if (*calls == 'P') printf("%d ", NVTX(NVTX_DOMAINS, NVTX_DOMAIN_PUSH, int, (const void *, const struct nvtx_attributes *), domain, &a));
+    if (*calls == 'O') printf("%d ", NVTX(NVTX_DOMAINS, NVTX_DOMAIN_POP, int, (const void *), domain));
+  }
+  puts("");
+  fflush(stdout);
 }
 
 struct begun {
@@ -217,6 +232,7 @@ static bool do_on_host(const char *verb, const char *text, long n) {
   else if (IS("kernel")) kernel_us = n;
   else if (IS("push")) start_nvtx(), push(text);
   else if (IS("pop")) pop();
+  else if (IS("levels")) start_nvtx(), print_levels(text);
   else if (IS("sleep")) sleep_ms(n);
   else if (IS("say")) puts(text), fflush(stdout);
   else if (IS("read")) for (int c = 0; c != '\n' && c != EOF;) c = getchar();
