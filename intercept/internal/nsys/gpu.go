@@ -21,6 +21,15 @@ func (r *reader) gpuScan(table string) *gpuScan {
 	return &gpuScan{s, s.Column("globalPid"), s.Column("deviceId"), s.Column("streamId"), s.Column("correlationId")}
 }
 
+// activityScan passes over the rows at absolute time 0, which is how CUPTI
+// says that it captured none. An export counts from the session's start unless it
+// was normalized.
+func (r *reader) activityScan(table string) *gpuScan {
+	s := r.gpuScan(table)
+	s.untimed = []event.Time{0, -r.epoch}
+	return s
+}
+
 func (s *gpuScan) deviceKey() deviceKey {
 	return deviceKey{globalID(s.process.Int()).process(), s.device.Int()}
 }
@@ -70,10 +79,8 @@ func (r *reader) addGraphNode(g graphNode) {
 }
 
 func (r *reader) readKernels() error {
-	s := r.gpuScan(kernelTable)
-	if err := r.dropUntimed(s.scan); err != nil {
-		return err
-	}
+	s := r.activityScan(kernelTable)
+	s.startSuffices = true
 	name, node := s.Column("demangledName", "mangledName", "shortName"), s.graphNode()
 	grid, block, cluster := s.dims("grid"), s.dims("block"), s.dims("cluster")
 	registers, local := s.Column("registersPerThread"), s.Column("localMemoryPerThread")
@@ -94,7 +101,7 @@ func (r *reader) readKernels() error {
 
 // readCopies also reads page migrations, which share the table.
 func (r *reader) readCopies() error {
-	s := r.gpuScan(copyTable)
+	s := r.activityScan(copyTable)
 	copyKind, from, to := s.Column("copyKind"), s.memory("srcKind"), s.memory("dstKind")
 	bytes, fromDevice, toDevice := s.Column("bytes"), s.Column("srcDeviceId"), s.Column("dstDeviceId")
 	cause, address, node := s.Column("migrationCause"), s.Column("virtualAddress"), s.graphNode()
@@ -116,7 +123,7 @@ func (r *reader) readCopies() error {
 }
 
 func (r *reader) readMemsets() error {
-	s := r.gpuScan(memsetTable)
+	s := r.activityScan(memsetTable)
 	memory, bytes, value, node := s.memory("memKind"), s.Column("bytes"), s.Column("value"), s.graphNode()
 	return r.each(s.scan, func(e *event.Event) {
 		r.launched(s, e, event.Memset, r.namer.InMemory("Memset", memory.Int()))
@@ -127,7 +134,7 @@ func (r *reader) readMemsets() error {
 }
 
 func (r *reader) readGraphs() error {
-	s := r.gpuScan(graphTable)
+	s := r.activityScan(graphTable)
 	graph, exec := s.Column("graphId"), s.Column("graphExecId")
 	return r.each(s.scan, func(e *event.Event) {
 		r.launched(s, e, event.Graph, "CUDA Graph")

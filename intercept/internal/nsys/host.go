@@ -27,16 +27,23 @@ func (r *reader) readCalls() error {
 	})
 }
 
+func (r *reader) readOverheads() error {
+	if err := r.readOverhead(overheadTable); err != nil {
+		return err
+	}
+	return r.readOverhead(cudaOverheadTable)
+}
+
 // readOverhead leaves out the processes that did nothing else, such as the shell
 // that started the program.
-func (r *reader) readOverhead() error {
-	s := r.scan(overheadTable)
+func (r *reader) readOverhead(table string) error {
+	s := r.scan(table)
 	thread, name := s.Column("globalTid"), s.Column("nameId")
 	e := new(event.Event)
 	return s.Each(func() error {
 		p := r.processes[globalID(thread.Int()).process()]
 		if p == nil {
-			r.leftOut[overheadTable]++
+			r.leftOut[table]++
 			return nil
 		}
 		if !r.begin(s, e, s.end) {

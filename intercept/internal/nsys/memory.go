@@ -95,16 +95,3 @@ func (r *reader) readCPUFaults() error {
 		r.w.Address(address.Int())
 	})
 }
-
-// dropUntimed makes s pass over the rows that start at absolute time 0, which is
-// how CUPTI says that it captured none. An export counts from the session's start
-// unless it was normalized.
-func (r *reader) dropUntimed(s *scan) error {
-	q := r.db.Select("TARGET_INFO_SESSION_START_TIME")
-	epoch := q.Compute("min(%v)", q.Column("utcEpochNs"))
-	s.untimed = []event.Time{0}
-	return q.Each(func() error {
-		s.untimed = []event.Time{0, event.Time(-epoch.Int())}
-		return nil
-	})
-}

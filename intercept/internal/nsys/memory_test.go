@@ -25,12 +25,15 @@ func TestMemory(t *testing.T) {
 		table{"CUDA_GRAPH_NODE_EVENTS(start, end)", "1, 1"})
 }
 
-func TestKernelsAtTimeZero(t *testing.T) {
+func TestActivityAtTimeZero(t *testing.T) {
 	check(t, events, `
 		kernel "k" -5..6 gpu0/stream 0
-		problem untimed_records=2`,
+		memset "Memset (Unknown)" 0..3 gpu0/stream 0
+		problem untimed_records=6`,
 		table{stringIDs, "1, 'k'"}, table{"TARGET_INFO_SESSION_START_TIME(utcEpochNs)", "1000"},
-		table{"$CUPTI_KERNEL(start, end, demangledName)", "0, 0, 1", "-1000, 4, 1", "-5, 6, 1"})
+		table{"$CUPTI_KERNEL(start, end, demangledName)", "0, 0, 1", "-1000, 4, 1", "-5, 6, 1"},
+		table{"$CUPTI_MEMCPY(start, end)", "-1000, -1000"}, table{"$CUPTI_MEMSET(start, end)", "0, 0", "0, 3"},
+		table{"$CUPTI_GRAPH_TRACE(start, end)", "-1000, -1000"}, table{"$CUPTI_SYNCHRONIZATION(start, end)", "-1000, -1000"})
 }
 
 func TestCleanFilesRaiseNothing(t *testing.T) {

@@ -19,22 +19,23 @@ import (
 )
 
 const (
-	callTable       = "CUPTI_ACTIVITY_KIND_RUNTIME"
-	kernelTable     = "CUPTI_ACTIVITY_KIND_KERNEL"
-	copyTable       = "CUPTI_ACTIVITY_KIND_MEMCPY"
-	memsetTable     = "CUPTI_ACTIVITY_KIND_MEMSET"
-	graphTable      = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
-	syncTable       = "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"
-	cudaEventTable  = "CUPTI_ACTIVITY_KIND_CUDA_EVENT"
-	nvtxTable       = "NVTX_EVENTS"
-	overheadTable   = "PROFILER_OVERHEAD"
-	diagnosticTable = "DIAGNOSTIC_EVENT"
-	stringTable     = "StringIds"
+	callTable         = "CUPTI_ACTIVITY_KIND_RUNTIME"
+	kernelTable       = "CUPTI_ACTIVITY_KIND_KERNEL"
+	copyTable         = "CUPTI_ACTIVITY_KIND_MEMCPY"
+	memsetTable       = "CUPTI_ACTIVITY_KIND_MEMSET"
+	graphTable        = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
+	syncTable         = "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"
+	cudaEventTable    = "CUPTI_ACTIVITY_KIND_CUDA_EVENT"
+	nvtxTable         = "NVTX_EVENTS"
+	overheadTable     = "PROFILER_OVERHEAD"
+	cudaOverheadTable = "CUPTI_ACTIVITY_KIND_OVERHEAD" // lazy loading and the like, in newer releases
+	diagnosticTable   = "DIAGNOSTIC_EVENT"
+	stringTable       = "StringIds"
 )
 
 // eventTables are the tables whose rows become events.
 var eventTables = []string{
-	callTable, kernelTable, copyTable, memsetTable, graphTable, syncTable, nvtxTable, overheadTable,
+	callTable, kernelTable, copyTable, memsetTable, graphTable, syncTable, nvtxTable, overheadTable, cudaOverheadTable,
 	allocationTable, gpuFaultTable, cpuFaultTable,
 }
 
@@ -61,6 +62,7 @@ type reader struct {
 	gpuTracks map[gpuTrackKey]*event.Track
 
 	progress *sqlite.Progress
+	epoch    event.Time       // the session's start on the wall clock, or 0
 	latest   event.Time       // of all that was read so far
 	leftOut  map[string]int64 // rows, by table
 }
@@ -75,11 +77,11 @@ func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) err
 		leftOut:   map[string]int64{},
 	}
 	for _, step := range []func() error{
-		r.expectRows,
+		r.expectRows, r.readEpoch,
 		r.readCalls, r.readKernels, r.readCopies, r.readMemsets, r.readGraphs, r.readSyncs,
 		r.readAllocations, r.readGPUFaults, r.readCPUFaults,
-		r.readNVTX,     // an open range ends after all of the above
-		r.readOverhead, // only of the processes seen by now
+		r.readNVTX,      // an open range ends after all of the above
+		r.readOverheads, // only of the processes seen by now
 		r.readClock, r.nameProcesses, r.nameHosts, r.readRanks, r.nameThreads, r.nameDevices, r.nameStreams,
 		r.countLeftOut, r.countWarnings,
 	} {
@@ -105,7 +107,11 @@ type scan struct {
 	*sqlite.Query
 	place      string // for problems
 	start, end sqlite.Column
-	untimed    []event.Time // the starts that stand for none
+
+	// A row has no times if it both starts and ends at one of these. With
+	// startSuffices, its start alone decides.
+	untimed       []event.Time
+	startSuffices bool
 }
 
 func (r *reader) scan(table string) *scan {
@@ -128,7 +134,8 @@ func (r *reader) each(s *scan, fill func(*event.Event)) error {
 // begin resets e to the times of the current row, and reports whether it has any.
 func (r *reader) begin(s *scan, e *event.Event, end sqlite.Column) bool {
 	*e = event.Event{Start: event.Time(s.start.Int()), End: event.Time(end.Int())}
-	if e.Start == 0 && s.start.Null() || e.End == 0 && end.Null() || slices.Contains(s.untimed, e.Start) {
+	missing := e.Start == 0 && s.start.Null() || e.End == 0 && end.Null()
+	if missing || (s.startSuffices || e.End == e.Start) && slices.Contains(s.untimed, e.Start) {
 		r.w.Problem(emit.Untimed, 1, s.place)
 		return false
 	}

@@ -246,13 +246,15 @@ func TestLeftOut(t *testing.T) {
 	check(t, func(r *readertest.Result) string { return r.String() + places(r) }, `
 		api "flush" 1..2 thread 11 id=1
 		overhead "flush" 3..4 profiler
+		overhead "Lazy Function Loading" 5..6 profiler
 		problem profiler_warnings=1
 		problem unsupported_records=4
 		profiler_warnings=1 table DIAGNOSTIC_EVENT
 		unsupported_records=4 table GPU_METRICS, OSRT_API, PROFILER_OVERHEAD`,
-		table{stringIDs, "1, 'flush'"},
+		table{stringIDs, "1, 'flush'", "2, 'Lazy Function Loading'"},
 		table{calls, "1, 2, 0, $A+11, 1, 1, 0"},
 		table{"PROFILER_OVERHEAD(start, end, globalTid, nameId)", "3, 4, $A+11, 1", "3, 4, $B+21, 1"},
+		table{"$CUPTI_OVERHEAD(start, end, globalTid, correlationId, nameId, overheadType)", "5, 6, $A+11, 1, 2, 7"},
 		table{"OSRT_API(start, end)", "1, 2", "3, 4"}, table{"GPU_METRICS(timestamp)", "1"}, table{"CUBLAS_EVENTS(start)"},
 		table{"DIAGNOSTIC_EVENT(timestamp, severity, text)", "1, 1, 'fine'", "2, 2, 'canary-never-export'"})
 }

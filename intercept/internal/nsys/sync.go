@@ -52,7 +52,7 @@ func (r *reader) readSyncs() error {
 	recordStream, recordCall := records.Column("streamId"), records.Column("correlationId")
 	records.IndexBy(processOf(records, "globalPid"), records.Column("eventId"), records.Column("eventSyncId"))
 
-	s := r.gpuScan(syncTable)
+	s := r.activityScan(syncTable)
 	awaited, record := s.Column("eventId"), s.Column("eventSyncId")
 	s.OrderBy(processOf(s.Query, "globalPid"), s.correlation)
 	err = r.each(s.scan, func(e *event.Event) {

@@ -65,16 +65,18 @@ func (r *reader) gpuTrack(key gpuTrackKey) *event.Track {
 // events used. Each sorts its rows, so that their order cannot decide between
 // two answers.
 
-// readClock sets the epoch, unless "nsys export --ts-normalize" has already
-// added it to every time.
-func (r *reader) readClock() error {
+func (r *reader) readEpoch() error {
 	q := r.db.Select("TARGET_INFO_SESSION_START_TIME")
 	start := q.Compute("min(%v)", q.Column("utcEpochNs"))
-	var epoch event.Time
-	err := q.Each(func() error {
-		epoch = event.Time(start.Int())
+	return q.Each(func() error {
+		r.epoch = event.Time(start.Int())
 		return nil
 	})
+}
+
+// readClock gives the processes the epoch, unless "nsys export --ts-normalize" has
+// already added it to every time.
+func (r *reader) readClock() (err error) {
 	normalized := false
 	for _, table := range []string{"META_DATA_EXPORT", "EXPORT_META_DATA"} {
 		q := r.db.Select(table)
@@ -86,8 +88,8 @@ func (r *reader) readClock() error {
 		}))
 	}
 	for _, p := range r.processes {
-		if p.WallClock = normalized || epoch > 0; !normalized {
-			p.Epoch = max(epoch, 0)
+		if p.WallClock = normalized || r.epoch > 0; !normalized {
+			p.Epoch = max(r.epoch, 0)
 		}
 	}
 	return err
