@@ -98,17 +98,15 @@ func (r *rowBuilder) arguments(e *event.Event) {
 	r.mapOf(r.counters)
 }
 
-// put keeps the first value of a key, because readers refuse a map with one twice.
 func put(entries []entry, key string, value parquet.Value) []entry {
-	key = wire.Valid(key)
-	if slices.ContainsFunc(entries, func(e entry) bool { return e.key == key }) {
-		return entries
-	}
-	return append(entries, entry{key, value})
+	return append(entries, entry{wire.Valid(key), value})
 }
 
-// mapOf fills a map's two columns: all its keys, and then all its values.
+// mapOf fills a map's two columns: all its keys, and then all its values. It keeps
+// the first value of a key, because readers refuse a map with one twice.
 func (r *rowBuilder) mapOf(entries []entry) {
+	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.key, b.key) })
+	entries = slices.CompactFunc(entries, func(a, b entry) bool { return a.key == b.key })
 	if len(entries) == 0 {
 		r.required(parquet.NullValue())
 		r.required(parquet.NullValue())
