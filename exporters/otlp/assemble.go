@@ -16,6 +16,7 @@ import (
 const (
 	// groupTime is how much work outside any range shares a trace.
 	groupTime = event.Time(time.Second)
+	groupName = "GPU work"
 
 	// A top-level range shorter than this wraps a few launches, and is grouped
 	// like them. One that is named like a loop's step may be shorter still.
@@ -25,6 +26,10 @@ const (
 
 // An assembler decides, for one process, which events become spans and in which
 // traces. It holds only the spans that may still get children.
+//
+// Each span is a [node] in a [part] of a [tree]. All three count holds: the reasons
+// for which more may yet come under them. Releasing the last writes what had to
+// wait for all of it, which is a part's made-up root and a tree's folds.
 type assembler struct {
 	*Config
 	process   *event.Process
@@ -35,9 +40,9 @@ type assembler struct {
 
 	nodes   map[event.ID]*node
 	expiry  minheap.Heap[*node] // all but ranges, by end
-	group   *node               // the root for loose work, until groupEnd
 	foreign foreigners
 
+	group    *node // the root for loose work, until groupEnd
 	groupEnd event.Time
 }
 
@@ -50,7 +55,7 @@ type node struct {
 	id     trace.SpanID
 	parent trace.SpanID
 	links  []trace.SpanContext
-	holds  int
+	holds  int // its being open and, of a call, its GPU work still to come
 
 	owed, reserved int // of a call: GPU events to come, and room kept for them
 
@@ -81,29 +86,39 @@ func (a *assembler) add(e *event.Event) {
 	case e.Track.Device != nil:
 		a.addGPU(e)
 	case a.Detail == All, a.Detail == Kernels && (e.Fanout > 0 || e.Flags&(event.Failed|event.Open) != 0):
-		spans := int(e.Fanout)
-		if a.Detail == All {
-			spans = int(e.Joined)
-		}
-		open := e.Flags&event.Open != 0
-		if open {
-			spans = max(spans, 1)
-		}
-		need := 1 + spans
-		if need > a.MaxSpans/2 { // it may fit nowhere with its ancestors, so it fills what there is
-			need = 2
-		}
-		if n := a.open(e, need); e.Joined > 0 || open {
-			if n.holds++; !open { // otherwise it is held until its CallDone
-				n.owed = int(e.Joined)
-			}
-			a.reserve(n, spans)
-		}
+		a.addHost(e)
 	}
 }
 
+// addHost gives a call, or another host event, its span. A call is held for its GPU
+// work, for which room is kept beside it.
+func (a *assembler) addHost(e *event.Event) {
+	children := int(e.Fanout)
+	if a.Detail == All {
+		children = int(e.Joined)
+	}
+	live := e.Flags&event.Open != 0 // its work is not known yet
+	if live {
+		children = max(children, 1)
+	}
+	need := 1 + children
+	if need > a.MaxSpans/2 { // it may fit nowhere with its ancestors, so it fills what there is
+		need = 2
+	}
+	n := a.open(e, need)
+	if e.Joined == 0 && !live {
+		return
+	}
+	n.holds++ // until its last work, or if live its CallDone
+	if !live {
+		n.owed = int(e.Joined)
+	}
+	a.reserve(n, children)
+}
+
 func (a *assembler) advance(now event.Time) {
-	for a.now = max(a.now, now); a.expiry.Due(now); {
+	a.now = max(a.now, now)
+	for a.expiry.Due(now) {
 		_, n := a.expiry.Pop()
 		a.release(n)
 	}
@@ -153,17 +168,19 @@ func (a *assembler) parentOf(e *event.Event, need int) *node {
 	return a.open(parent, need+1)
 }
 
+// groupFor returns the root for the loose work of this second, which e may begin.
 func (a *assembler) groupFor(e *event.Event) *node {
-	if a.group == nil {
-		a.group = a.plant(keyOf(e.ID, variantGroup), "GPU work", a.Parent, e.Start)
-		a.groupEnd = a.now - (a.now-a.process.Start)%groupTime + groupTime
-		a.group.tree.isGroup = true
-		if a.group.totals = new(totals); a.group.part != nil {
-			a.group.part.root = &root{id: a.group.id, parent: a.group.parent, name: "GPU work", totals: a.group.totals}
-		}
-		a.hold(a.group)
+	if a.group != nil {
+		return a.group
 	}
-	return a.group
+	g := a.plant(keyOf(e.ID, variantGroup), groupName, a.Parent, e.Start)
+	g.tree.isGroup, g.totals = true, new(totals)
+	if g.part != nil {
+		g.part.root = &root{id: g.id, parent: g.parent, name: groupName, totals: g.totals}
+	}
+	a.hold(g)
+	a.group, a.groupEnd = g, a.now-(a.now-a.process.Start)%groupTime+groupTime
+	return g
 }
 
 // openRange places a range. Its span is written when it is done, with its totals.
@@ -186,7 +203,8 @@ func (a *assembler) openRange(e *event.Event) *node {
 		a.attach(n, e, a.parentOf(e, 1), 1)
 	}
 	if n.id == n.tree.root && outer != nil { // it left the trace that it lies in
-		if n.tree.outer = outer.tree; outer.part != nil {
+		n.tree.outer = outer.tree
+		if outer.part != nil {
 			n.links = append(n.links, outer.context())
 		}
 	}
@@ -211,6 +229,7 @@ func (a *assembler) rangeDone(e *event.Event) {
 	a.release(n)
 }
 
+// addGPU counts e in the ranges around it, and gives it a span if the detail has one.
 func (a *assembler) addGPU(e *event.Event) {
 	var call, inRange *node
 	if e.Parent != nil && e.Parent.Kind == event.Call {
@@ -247,7 +266,8 @@ func (a *assembler) addGPU(e *event.Event) {
 
 // write writes the span of e, or else accounts for it.
 func (a *assembler) write(n *node, e *event.Event) {
-	if a.note(n, e); n.part != nil {
+	a.note(n, e)
+	if n.part != nil {
 		a.send(n.tree, a.enc.event(n, e, a.Detail == Summary))
 	}
 }
@@ -255,11 +275,13 @@ func (a *assembler) write(n *node, e *event.Event) {
 // hold keeps n, and the trace that it is in, open for children.
 func (a *assembler) hold(n *node) {
 	n.holds++
-	if n.tree.holds++; n.part != nil {
+	n.tree.holds++
+	if n.part != nil {
 		n.part.holds++
 	}
 }
 
+// release undoes one hold on n. The last lets go of its part and its tree.
 func (a *assembler) release(n *node) {
 	if n.holds--; n.holds > 0 {
 		return

@@ -1,10 +1,7 @@
 package otlp
 
 import (
-	"cmp"
-	"maps"
 	"math"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -27,8 +24,7 @@ const (
 type foreign struct {
 	id       trace.TraceID
 	key      key
-	spans    int
-	room     int
+	room     int // spans that it can still take, besides folds
 	trees    int // open ones
 	idleFrom event.Time
 	expiring bool
@@ -63,13 +59,11 @@ func (fs *foreigners) join(parent trace.SpanContext, k key) *foreign {
 	return f
 }
 
-func (f *foreign) hasRoom(spans int) bool { return f.spans+spans <= f.room }
-
-func (f *foreign) fold(above trace.SpanContext, more *folds) {
+func (f *foreign) fold(above trace.SpanContext, more folds) {
 	if len(f.folds) == 0 {
 		f.above = above
 	}
-	for name, t := range *more {
+	for name, t := range more {
 		f.folds.of(name).merge(t)
 	}
 }
@@ -101,16 +95,13 @@ func (a *assembler) closeForeign(now event.Time) {
 // writeFolds writes a span for each of the names with the most time, and one for
 // everything else.
 func (a *assembler) writeFolds(f *foreign) {
-	names := slices.SortedFunc(maps.Keys(f.folds), func(x, y string) int {
-		return cmp.Or(cmp.Compare(f.folds[y].workNS(), f.folds[x].workNS()), cmp.Compare(x, y))
-	})
 	written := 0
 	write := func(name string) {
 		id := a.seed.span(key(mix(uint64(f.key))) + keyOf(event.ID(written), variantFold))
 		a.enc.add(a.enc.fold(f.above, id, name, f.folds[name]))
 		written++
 	}
-	for _, name := range names {
+	for _, name := range longestFirst(f.folds, (*totals).workNS) {
 		switch {
 		case name == otherFold:
 		case written < a.foreign.folds-1:

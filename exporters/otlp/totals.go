@@ -72,10 +72,15 @@ func (t *totals) busyNS() (ns int64) {
 
 // topKernels returns up to n names, longest first.
 func (t *totals) topKernels(n int) []string {
-	names := slices.SortedFunc(maps.Keys(t.kernels), func(x, y string) int {
-		return cmp.Or(cmp.Compare(t.kernels[y].ns, t.kernels[x].ns), cmp.Compare(x, y))
-	})
+	names := longestFirst(t.kernels, func(s *sum) int64 { return s.ns })
 	return names[:min(n, len(names))]
+}
+
+// longestFirst returns the names in m by their time, and else in alphabetical order.
+func longestFirst[V any](m map[string]V, ns func(V) int64) []string {
+	return slices.SortedFunc(maps.Keys(m), func(x, y string) int {
+		return cmp.Or(cmp.Compare(ns(m[y]), ns(m[x])), cmp.Compare(x, y))
+	})
 }
 
 // folds holds the totals of spans that did not fit: GPU work by name, and all

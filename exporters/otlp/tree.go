@@ -66,16 +66,20 @@ func (a *assembler) plant(k key, name string, parent trace.SpanContext, start ev
 	t := n.tree
 	t.host, t.above = a.foreign.join(parent, k), parent
 	t.current = a.newPart(t, parent.TraceID())
-	if n.folded = !t.host.hasRoom(1); !n.folded {
+	n.folded = t.host.room < 1
+	if !n.folded {
 		n.part, n.parent = t.current, parent.SpanID()
 		n.part.take(1)
 	}
 	return n
 }
 
-func (a *assembler) plantOwn(k key, name string, keep bool, start event.Time) *node {
+// plantOwn starts a tree in a trace of our own. Unless it is wanted, it has no part
+// and so no spans.
+func (a *assembler) plantOwn(k key, name string, wanted bool, start event.Time) *node {
 	n := &node{id: a.seed.span(k)}
-	if n.tree = (&tree{key: k, name: name, root: n.id, start: start, kept: a.SlowerThan <= 0}); keep {
+	n.tree = &tree{key: k, name: name, root: n.id, start: start, kept: a.SlowerThan <= 0}
+	if wanted {
 		n.tree.current = a.newPart(n.tree, a.seed.trace(k))
 		n.part = n.tree.current
 		n.part.take(1)
@@ -90,7 +94,8 @@ func (a *assembler) wants(parent trace.SpanContext) bool {
 
 func (a *assembler) newPart(t *tree, id trace.TraceID) *part {
 	t.parts++
-	if t.waitingTraces = append(t.waitingTraces, id); t.kept {
+	t.waitingTraces = append(t.waitingTraces, id)
+	if t.kept {
 		a.keep(t)
 	}
 	return &part{tree: t, id: id, holds: 1, start: math.MaxInt64}
@@ -99,14 +104,15 @@ func (a *assembler) newPart(t *tree, id trace.TraceID) *part {
 // room returns how many more spans p's trace can take.
 func (a *assembler) room(p *part) int {
 	if host := p.tree.host; host != nil {
-		return host.room - host.spans
+		return host.room
 	}
 	return a.MaxSpans - p.spans
 }
 
 func (p *part) take(spans int) {
-	if p.spans += spans; p.tree.host != nil {
-		p.tree.host.spans += spans
+	p.spans += spans
+	if host := p.tree.host; host != nil {
+		host.room -= spans
 	}
 }
 
@@ -125,8 +131,10 @@ func (a *assembler) attach(n *node, e *event.Event, parent *node, need int) {
 		a.continueTree(t, e)
 	}
 	n.part, n.parent = t.current, parent.id
-	if n.part.take(1); parent.part != n.part {
-		if n.parent = n.part.root.id; parent.id != t.root {
+	n.part.take(1)
+	if parent.part != n.part { // its parent stayed behind in an earlier part
+		n.parent = n.part.root.id
+		if parent.id != t.root {
 			n.links = []trace.SpanContext{parent.context()}
 		}
 	}
@@ -150,8 +158,7 @@ func (a *assembler) reserve(call *node, spans int) {
 	}
 }
 
-// attachToCall places GPU work under its call. A graph launch with more work than
-// a trace holds is repeated in the next part.
+// attachToCall places GPU work under its call, in the room that was kept for it.
 func (a *assembler) attachToCall(n *node, e *event.Event, call *node) {
 	t := call.tree
 	if call.reserved == 0 { // a live call did not know of all its work
@@ -162,18 +169,24 @@ func (a *assembler) attachToCall(n *node, e *event.Event, call *node) {
 		return
 	}
 	if call.reserved == 0 {
-		earlier := call.context()
-		a.continueTree(t, e)
-		a.releasePart(call.part)
-		call.part, call.parent, call.links = t.current, t.current.root.id, []trace.SpanContext{earlier}
-		call.id = a.seed.span(keyOf(call.event, variantPart+t.parts))
-		call.part.holds++
-		call.part.take(1)
-		a.write(call, e.Parent)
-		a.reserve(call, max(call.owed, 1))
+		a.repeatCall(call, e)
 	}
 	call.reserved--
 	*n = node{event: e.ID, tree: t, part: call.part, id: a.seed.span(keyOf(e.ID, 0)), parent: call.id}
+}
+
+// repeatCall writes a call again in the next part, for e and the rest of its work: a
+// graph launch can have more than a trace holds.
+func (a *assembler) repeatCall(call *node, e *event.Event) {
+	t, earlier := call.tree, call.context()
+	a.continueTree(t, e)
+	a.releasePart(call.part)
+	call.part, call.parent, call.links = t.current, t.current.root.id, []trace.SpanContext{earlier}
+	call.id = a.seed.span(keyOf(call.event, variantPart+t.parts))
+	call.part.holds++
+	call.part.take(1)
+	a.write(call, e.Parent)
+	a.reserve(call, max(call.owed, 1))
 }
 
 // note accounts for e, which is n's event or lies under n.
@@ -237,13 +250,14 @@ func (a *assembler) releasePart(p *part) {
 
 func (a *assembler) closeTree(t *tree) {
 	p := t.current
-	if a.releasePart(p); t.host == nil {
+	a.releasePart(p)
+	if t.host == nil {
 		return
 	}
 	if t.kept {
-		t.host.fold(t.above, &t.folds)
+		t.host.fold(t.above, t.folds)
 	} else {
-		t.host.spans -= p.spans
+		t.host.room += p.spans // none of them was sent
 	}
 	a.leaveForeign(t.host)
 }

@@ -47,13 +47,14 @@ func (a *assembler) summariseBatch(n *node, e *event.Event) {
 		}
 		k := key(mix(uint64(e.ID))) + keyOf(event.ID(i), variantRequest)
 		f := a.foreign.join(request, k)
-		if a.enc.out.countForeign(f.id); f.hasRoom(1) {
-			f.spans++
+		a.enc.out.countForeign(f.id)
+		if f.room > 0 {
+			f.room--
 			a.enc.add(a.enc.batchSummary(request, a.seed.span(k), n, e))
 		} else {
 			batch := *n.totals
 			batch.count(e)
-			f.fold(request, &folds{n.tree.name: &batch})
+			f.fold(request, folds{n.tree.name: &batch})
 		}
 		a.leaveForeign(f)
 	}
