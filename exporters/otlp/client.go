@@ -27,6 +27,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -64,8 +65,11 @@ type outcome struct {
 
 // setting returns a standard variable. Its form for traces wins.
 func setting(name string) string {
-	return strings.TrimSpace(cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name)))
+	return cmp.Or(variable("TRACES_"+name), variable(name))
 }
+
+// variable takes a blank value for none, as the clients do.
+func variable(name string) string { return strings.TrimSpace(os.Getenv("OTEL_EXPORTER_OTLP_" + name)) }
 
 func newClient(ctx context.Context, d *Delivery) (*client, error) {
 	if d.SpanExporter != nil {
@@ -83,12 +87,13 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 	} else if socket && protocol != "grpc" {
 		return nil, fmt.Errorf("a Unix socket takes the protocol grpc, not %s", protocol)
 	}
-	if err := checkCertificates(); err != nil {
+	certificates, err := loadCertificates()
+	if err != nil {
 		return nil, err
 	}
 	// The clients read a full URL in the environment by the standard's own rules.
 	explicit := d.Endpoint != "" || !strings.Contains(setting("ENDPOINT"), "://")
-	whole := d.Endpoint == "" && os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") != "" && len(endpoint.Path) > 1
+	whole := d.Endpoint == "" && variable("TRACES_ENDPOINT") != "" && len(endpoint.Path) > 1
 	if base := strings.TrimSuffix(endpoint.Path, "/"); !socket && !whole {
 		endpoint.Path = strings.TrimSuffix(base, "/v1/traces") + "/v1/traces"
 	}
@@ -103,6 +108,9 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 		if explicit {
 			options = append(options, otlptracegrpc.WithEndpointURL(endpoint.String()))
 		}
+		if certificates != nil {
+			options = append(options, otlptracegrpc.WithTLSCredentials(credentials.NewTLS(certificates)))
+		}
 		c.Client = otlptracegrpc.NewClient(options...)
 	case "", "http/protobuf", "http/json":
 		encoding := otlptracehttp.EncodingProtobuf
@@ -114,6 +122,9 @@ func newClient(ctx context.Context, d *Delivery) (*client, error) {
 		}
 		if explicit {
 			options = append(options, otlptracehttp.WithEndpointURL(endpoint.String()))
+		}
+		if certificates != nil {
+			options = append(options, otlptracehttp.WithTLSClientConfig(certificates))
 		}
 		c.Client = otlptracehttp.NewClient(options...)
 	default:
@@ -174,23 +185,33 @@ func parseEndpoint(address string) (*url.URL, error) {
 	return u, nil
 }
 
-// checkCertificates fails where the clients would only log, and carry on without.
-func checkCertificates() error {
-	if path := setting("CERTIFICATE"); path != "" {
-		text, err := os.ReadFile(path)
+// loadCertificates returns nil if the environment names none. The clients would only
+// log a bad file and carry on without, and they ignore a client certificate that is
+// set for traces alone while its key is set for all signals.
+func loadCertificates() (*tls.Config, error) {
+	authority, cert, key := setting("CERTIFICATE"), setting("CLIENT_CERTIFICATE"), setting("CLIENT_KEY")
+	if cmp.Or(authority, cert, key) == "" {
+		return nil, nil
+	}
+	config := new(tls.Config)
+	if authority != "" {
+		text, err := os.ReadFile(authority)
 		if err != nil {
-			return fmt.Errorf("OTEL_EXPORTER_OTLP_CERTIFICATE: %w", err)
+			return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_CERTIFICATE: %w", err)
 		}
-		if !x509.NewCertPool().AppendCertsFromPEM(text) {
-			return fmt.Errorf("OTEL_EXPORTER_OTLP_CERTIFICATE: %s holds no certificate in PEM", path)
-		}
-	}
-	if cert, key := setting("CLIENT_CERTIFICATE"), setting("CLIENT_KEY"); cert != "" || key != "" {
-		if _, err := tls.LoadX509KeyPair(cert, key); err != nil {
-			return fmt.Errorf("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY: %w", err)
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_CERTIFICATE: %s holds no certificate in PEM", authority)
 		}
 	}
-	return nil
+	if cert != "" || key != "" {
+		pair, err := tls.LoadX509KeyPair(cert, key)
+		if err != nil {
+			return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
 }
 
 // headerValues returns what must never be shown, longest first: an endpoint may

@@ -137,7 +137,7 @@ func TestEnvironment(t *testing.T) {
 }
 
 func TestHeaderValuesAreNeverReported(t *testing.T) {
-	setOTLP(t, "HEADERS=authorization=Bearer%20hunter2,key=swordfish")
+	setOTLP(t, "HEADERS=authorization=Bearer%20hunter2,key=swordfish", "TRACES_HEADERS= ") // blank is unset
 	for name, answer := range map[string]tracetest.Answer{"refusal": {HTTP: 401, GRPC: codes.Unauthenticated}, "remark": {}} {
 		t.Run(name, func(t *testing.T) {
 			forProtocols(t, func(t *testing.T, protocol string) {
@@ -217,6 +217,11 @@ func TestTLS(t *testing.T) {
 				}
 			})
 		}
+		t.Run("one half set for traces alone", func(t *testing.T) {
+			e := (&tracetest.Endpoint{Protocol: protocol, TLS: server}).Start(t)
+			setOTLP(t, "CERTIFICATE="+path, "TRACES_CLIENT_CERTIFICATE="+path, "CLIENT_KEY="+path)
+			wantAllDelivered(t, sendTo(t, e, deliveryTo(e)))
+		})
 		setOTLP(t, append(authority, identity...)...)
 		wantAllDelivered(t, sendTo(t, e, deliveryTo(e)))
 	})
