@@ -27,6 +27,9 @@ type request struct {
 	resource, scope []byte
 	spans           []byte // each as a field of ScopeSpans
 	count           int64
+
+	// Only resent spans have schema URLs. These are whole fields, or empty.
+	resourceSchema, scopeSchema []byte
 }
 
 func (r *request) fits(span []byte, limit int) bool {
@@ -44,8 +47,9 @@ func (r *request) add(span []byte) {
 // appendTo appends r as a ResourceSpans message.
 func (r *request) appendTo(b []byte) []byte {
 	b = wire.Bytes(b, resourceSpansResource, r.resource)
-	b = wire.Head(b, resourceSpansScope, 1+protowire.SizeBytes(len(r.scope))+len(r.spans))
-	return append(wire.Bytes(b, scopeSpansScope, r.scope), r.spans...)
+	b = wire.Head(b, resourceSpansScope, 1+protowire.SizeBytes(len(r.scope))+len(r.spans)+len(r.scopeSchema))
+	b = append(wire.Bytes(b, scopeSpansScope, r.scope), r.spans...)
+	return append(append(b, r.scopeSchema...), r.resourceSchema...)
 }
 
 // An outbox passes the requests of all processes to the destination. It stays one

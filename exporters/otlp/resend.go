@@ -71,7 +71,10 @@ func parseLine(line []byte, limit int) (requests []*request, err error) {
 				}
 				encoded := marshal(span)
 				if r == nil || !r.fits(encoded, limit) {
-					r = &request{resource: marshal(resource.GetResource()), scope: marshal(scope.GetScope())}
+					r = &request{
+						resource: marshal(resource.GetResource()), resourceSchema: marshal(&tracepb.ResourceSpans{SchemaUrl: resource.GetSchemaUrl()}),
+						scope: marshal(scope.GetScope()), scopeSchema: marshal(&tracepb.ScopeSpans{SchemaUrl: scope.GetSchemaUrl()}),
+					}
 					requests = append(requests, r)
 				}
 				r.add(encoded)

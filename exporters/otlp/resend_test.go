@@ -44,6 +44,15 @@ func TestResendChangesNothing(t *testing.T) {
 const oneSpan = `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"0123456789abcdef0123456789ABCDEF","spanId":"0123456789abcdef",` +
 	`"events":[{"attributes":[{"key":"k","value":{"arrayValue":{"values":[{"bytesValue":"AA=="},{"doubleValue":"NaN"}]}}}]}]}]}]}]}`
 
+func TestResendKeepsSchemaURLs(t *testing.T) {
+	const line = `{"resourceSpans":[{"resource":{},"scopeSpans":[{"scope":{},"spans":[{"traceId":"0123456789abcdef0123456789abcdef",` +
+		`"spanId":"0123456789abcdef"}],"schemaUrl":"https://a.invalid/1"}],"schemaUrl":"https://a.invalid/2"}]}` + "\n"
+	var out bytes.Buffer
+	if _, err := otlp.Resend(t.Context(), strings.NewReader(line), otlp.NewFile(&out)); err != nil || out.String() != line {
+		t.Errorf("got %v and\n%swant\n%s", err, &out, line)
+	}
+}
+
 func TestResendNamesTheBadLine(t *testing.T) {
 	for bad, want := range map[string]string{
 		oneSpan[:50]: "line 2 is no OTLP/JSON",
