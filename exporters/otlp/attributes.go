@@ -102,9 +102,33 @@ type cache struct {
 	names  map[kindName][]byte
 	tracks map[*event.Track][]byte
 	frames map[string][]byte
-	args   map[event.Args][]byte
-	keys   map[string]string
+	args   map[event.Args]encodedArgs
+	keys   map[string]*argName // by the event's key
+	unique map[string]*argName // by the attribute's
+	span   uint64              // counts the spans
 	bytes  int
+}
+
+type encodedArgs struct {
+	fields []byte
+	names  []*argName
+}
+
+// An argName is the attribute key of an argument. Several keys can give the same
+// one, as "Size" and "size" do, but those of a span must be unique.
+type argName struct {
+	key  string
+	span uint64 // the last to use it
+	uses int    // in that span
+}
+
+// use returns how many times a span has used n, this time included.
+func (n *argName) use(span uint64) int {
+	if n.span != span {
+		n.span, n.uses = span, 0
+	}
+	n.uses++
+	return n.uses
 }
 
 type kindName struct {
@@ -115,7 +139,10 @@ type kindName struct {
 // appendShared appends e's name, and its attributes that need no other event.
 func (c *cache) appendShared(b []byte, e *event.Event) []byte {
 	if c.names == nil || c.bytes > maxCacheBytes {
-		*c = cache{map[kindName][]byte{}, map[*event.Track][]byte{}, map[string][]byte{}, map[event.Args][]byte{}, map[string]string{}, 0}
+		*c = cache{
+			names: map[kindName][]byte{}, tracks: map[*event.Track][]byte{}, frames: map[string][]byte{},
+			args: map[event.Args]encodedArgs{}, keys: map[string]*argName{}, unique: map[string]*argName{},
+		}
 	}
 	name, ok := c.names[kindName{e.Kind, e.Name}]
 	if !ok {
@@ -127,12 +154,7 @@ func (c *cache) appendShared(b []byte, e *event.Event) []byte {
 		track = c.charge(encodeTrack(e.Track), "")
 		c.tracks[e.Track] = track
 	}
-	args, ok := c.args[e.Args]
-	if !ok {
-		args = c.charge(c.appendArgs(nil, e.Args), string(e.Args))
-		c.args[event.Args(strings.Clone(string(e.Args)))] = args
-	}
-	b = c.appendArgs(append(append(append(b, name...), track...), args...), e.Extra)
+	b = c.appendAllArgs(append(append(b, name...), track...), e)
 	if e.Frame == nil || e.Kind == event.Python {
 		return b
 	}
@@ -203,12 +225,40 @@ func encodeFrame(name string) []byte {
 	return appendInt(b, string(semconv.CodeLineNumberKey), line)
 }
 
+func (c *cache) appendAllArgs(b []byte, e *event.Event) []byte {
+	c.span++
+	args, ok := c.args[e.Args]
+	if ok {
+		for _, name := range args.names {
+			name.use(c.span)
+		}
+	} else {
+		args.fields = c.charge(c.appendArgs(nil, e.Args), string(e.Args))
+		for a := range e.Args.All() {
+			args.names = append(args.names, c.nameOf(a.Key))
+		}
+		c.args[event.Args(strings.Clone(string(e.Args)))], c.bytes = args, c.bytes+8*len(args.names)
+	}
+	return c.appendArgs(append(b, args.fields...), e.Extra)
+}
+
+func (c *cache) nameOf(key string) *argName {
+	name := c.keys[key]
+	if name == nil {
+		plain := argKey(key)
+		name = entry(&c.unique, plain)
+		name.key = plain
+		c.keys[strings.Clone(key)], c.bytes = name, c.bytes+2*len(key)+128
+	}
+	return name
+}
+
 func (c *cache) appendArgs(b []byte, args event.Args) []byte {
 	for a := range args.All() {
-		key, ok := c.keys[a.Key]
-		if !ok {
-			key = argKey(a.Key)
-			c.keys[strings.Clone(a.Key)], c.bytes = key, c.bytes+2*len(a.Key)+64
+		name := c.nameOf(a.Key)
+		key := name.key
+		if n := name.use(c.span); n > 1 {
+			key += "." + strconv.Itoa(n)
 		}
 		switch a.Type {
 		case event.Int:

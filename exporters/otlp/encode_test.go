@@ -108,6 +108,18 @@ func TestAwkwardValues(t *testing.T) {
 	checkAttributes(t, a.named(t, strings.Repeat("é", 79)+"…").Attributes, "gpu.name="+strings.Repeat("é", 100))
 }
 
+func TestAttributeKeysAreUnique(t *testing.T) {
+	records := tracetest.Parse(t, "kernel a 0..1 size=1 Size=2; kernel b 1..2 size=1 Size=2; kernel c 2..3 Size=4")
+	var extra event.ArgsBuilder
+	extra.Int("SIZE", 3)
+	records[0].Extra, records[1].Extra = event.Args(extra), event.Args(extra)
+	a := assemble(t, records, Config{})
+	for _, name := range []string{"a", "b"} {
+		checkAttributes(t, a.named(t, name).Attributes, "gpu.arg.size=1", "gpu.arg.size.2=2", "gpu.arg.size.3=3")
+	}
+	checkAttributes(t, a.named(t, "c").Attributes, "gpu.arg.size=4")
+}
+
 func TestClock(t *testing.T) {
 	records := tracetest.Parse(t, "api go 0..1 id=1; kernel k 5..9 id=1")
 	saved, now := time.Unix(1.6e9, 0), time.Unix(1.8e9, 0)

@@ -136,6 +136,11 @@ func (a *assembly) checkSpans(t *testing.T) {
 		ids[ref.Span] = true
 		must(len(ref.Trace) == 32 && strings.Trim(ref.Trace, "0") != "", "the trace id is zero")
 		must(s.Name != "" && s.Text("gpu.kind") != "", "no name or no kind")
+		keys := map[string]bool{}
+		for _, kv := range s.Attributes {
+			must(!keys[kv.Key], "an attribute's key is repeated")
+			keys[kv.Key] = true
+		}
 		must(time.Unix(0, start).Year() > 2000, "the span dates from 1970")
 		must(start <= end && s.Int("gpu.duration_ns") == end-start, "the duration is wrong")
 		must(s.ParentSpanId == nil || exists(s.Parent()), "the parent is missing")
