@@ -14,6 +14,7 @@ import (
 	"github.com/kernspan/kernspan/intercept"
 	"github.com/kernspan/kernspan/internal/tracetest"
 	"github.com/kernspan/kernspan/pipeline"
+	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 func spanContext(traceparent string) trace.SpanContext { return requestsOf(traceparent)[0] }
@@ -129,7 +130,33 @@ func TestMaxSpans(t *testing.T) {
 			"A: decode(go(k) go(k) go(k) go(k)) folded: other spans folded: k×46"},
 		{"ranges of one request share its budget", `range "a $A" 0..35; range "b $A" 35..99` + launches(5, 10), small,
 			"A: a(go(k) go(k) go(k)) folded: other spans×2"},
+		{"also across silences", bursts(3, 3), small, "A: r(go(k) go(k) go(k)) folded: other spans×6"},
+		{"whose folds share it too", bursts(3, 10), Config{MaxSpans: 12},
+			"A: r(go(k) go(k) go(k) go(k)) folded: other spans×6 r folded: other spans×20"},
+		{"less than 8 counts as 8", "range ProfilerStep#1 0..99" + launches(3, 10), Config{MaxSpans: 1}, "ProfilerStep#1(go(k) go(k) go(k))"},
 	})
+}
+
+// bursts returns n ranges of request A, five minutes apart, each with some launches.
+func bursts(n, each int) (text string) {
+	for i := range n {
+		at := i * int(5*time.Minute)
+		text += fmt.Sprintf(`range "r $A" %d..%d %s;`, at, at+999, launches(each, at+10))
+	}
+	return text
+}
+
+func TestSilentRequestsAreForgottenOnlyWhenMany(t *testing.T) {
+	for requests, want := range map[int]int{10: 10, maxForeign + 10: maxForeign} {
+		a := newAssembler(&Config{MaxSpans: 8}, 1, new(event.Process), seed{}, nil)
+		for i := range requests {
+			id := trace.TraceID{1, byte(i), byte(i >> 8)}
+			a.leaveForeign(a.foreign.join(trace.SpanContext{}.WithTraceID(id), key(i)))
+		}
+		if a.advance(10 * foreignIdle); len(a.foreign.byID) != want {
+			t.Errorf("of %d requests %d are remembered, want %d", requests, len(a.foreign.byID), want)
+		}
+	}
 }
 
 func TestSlowerThan(t *testing.T) {

@@ -11,9 +11,15 @@ import (
 )
 
 const (
-	// foreignIdle is how long a request's trace is remembered after its last
-	// range, so that the next range of the same request shares its budget.
+	// foreignIdle is how long after a request's last range its folds are written.
 	foreignIdle = event.Time(time.Minute)
+
+	// maxForeign bounds the memory for idle requests. They are remembered so that
+	// a later range of the same request shares its budget.
+	maxForeign = 4096
+
+	// lastIdle is the latest time from which a request can become idle.
+	lastIdle = math.MaxInt64 - foreignIdle
 
 	// maxFolds is how many kernel names get totals of their own.
 	maxFolds = 100
@@ -29,8 +35,9 @@ type foreign struct {
 	idleFrom event.Time
 	expiring bool
 
-	above trace.SpanContext // the parent of the folds
-	folds folds
+	above     trace.SpanContext // the parent of the folds
+	folds     folds
+	foldSpans int // written so far
 }
 
 // foreigners holds the foreign traces that a process may add more to.
@@ -69,42 +76,58 @@ func (f *foreign) fold(above trace.SpanContext, more folds) {
 }
 
 func (a *assembler) leaveForeign(f *foreign) {
-	f.trees, f.idleFrom = f.trees-1, min(a.now, math.MaxInt64-foreignIdle)
+	f.trees, f.idleFrom = f.trees-1, min(a.now, lastIdle)
 	if f.id == a.Parent.TraceID() { // the whole run's: remembered to its end
-		f.idleFrom = math.MaxInt64 - foreignIdle
+		f.idleFrom = lastIdle
 	}
 	if !f.expiring {
-		f.expiring = true
-		a.foreign.expiry.Push(f.idleFrom+foreignIdle, f)
+		a.foreign.revisit(f, f.idleFrom)
 	}
 }
 
-// closeForeign forgets the traces that have been idle, and writes their folds.
+// revisit has closeForeign look at f again, foreignIdle after from.
+func (fs *foreigners) revisit(f *foreign, from event.Time) {
+	f.expiring = true
+	fs.expiry.Push(from+foreignIdle, f)
+}
+
+// closeForeign writes the folds of the traces that have been idle. It forgets them
+// at the end, or when there are too many.
 func (a *assembler) closeForeign(now event.Time) {
-	for a.foreign.expiry.Due(now) {
-		_, f := a.foreign.expiry.Pop()
-		if f.expiring = f.trees == 0 && f.idleFrom+foreignIdle > now; f.expiring {
-			a.foreign.expiry.Push(f.idleFrom+foreignIdle, f)
-		} else if f.trees == 0 {
-			delete(a.foreign.byID, f.id)
-			a.writeFolds(f)
+	fs := &a.foreign
+	for fs.expiry.Due(now) {
+		_, f := fs.expiry.Pop()
+		switch {
+		case f.trees > 0:
+			f.expiring = false
+		case f.idleFrom+foreignIdle > now:
+			fs.revisit(f, f.idleFrom)
+		case now < lastIdle && len(fs.byID) <= maxForeign:
+			a.writeFolds(f, fs.folds-1) // it may go on, and need the last
+			fs.revisit(f, now)
+		default:
+			a.writeFolds(f, fs.folds)
+			delete(fs.byID, f.id)
 		}
 	}
 }
 
 // writeFolds writes a span for each of the names with the most time, and one for
-// everything else.
-func (a *assembler) writeFolds(f *foreign) {
-	written := 0
+// everything else, so that f has had at most limit such spans. If it already has,
+// the folds wait.
+func (a *assembler) writeFolds(f *foreign, limit int) {
+	if len(f.folds) == 0 || f.foldSpans >= limit {
+		return
+	}
 	write := func(name string) {
-		id := a.seed.span(key(mix(uint64(f.key))) + keyOf(event.ID(written), variantFold))
+		id := a.seed.span(key(mix(uint64(f.key))) + keyOf(event.ID(f.foldSpans), variantFold))
 		a.enc.add(a.enc.fold(f.above, id, name, f.folds[name]))
-		written++
+		f.foldSpans++
 	}
 	for _, name := range longestFirst(f.folds, (*totals).workNS) {
 		switch {
 		case name == otherFold:
-		case written < a.foreign.folds-1:
+		case f.foldSpans < limit-1:
 			write(name)
 		default:
 			f.folds.of(otherFold).merge(f.folds[name])
@@ -113,4 +136,5 @@ func (a *assembler) writeFolds(f *foreign) {
 	if f.folds[otherFold] != nil {
 		write(otherFold)
 	}
+	f.folds = nil
 }
