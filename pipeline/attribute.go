@@ -11,8 +11,8 @@ import (
 // attribute gives every event from in its id and its parents, sends what the
 // filter keeps to all of outs, and closes them when in is closed. The detailed
 // processes have events inside their kernels.
-func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace *event.Trace, filter *Filter, detailed map[*event.Process]bool) error {
-	attributors := map[*event.Process]*attributor{}
+func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace *event.Trace, cfg *Config, detailed map[*event.Process]bool) error {
+	attributors, scale := map[*event.Process]*attributor{}, scaleOf(cfg)
 	for b := range receive(ctx, in) {
 		a := attributors[b.Process]
 		if a == nil {
@@ -20,8 +20,8 @@ func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace 
 			if detailed[b.Process] {
 				a.kernels = new(dispatches)
 			}
-			if attributors[b.Process] = a; *filter != (Filter{}) {
-				a.sieve = newSieve(filter, trace.Start, detailed[b.Process])
+			if attributors[b.Process] = a; cfg.Filter != (Filter{}) {
+				a.sieve = newSieve(&cfg.Filter, trace.Start, detailed[b.Process])
 			}
 		}
 		out := newBatch(b.Process)
@@ -31,6 +31,9 @@ func attribute(ctx context.Context, in <-chan *batch, outs []chan *batch, trace 
 				a.home = b.homes[i]
 			}
 			a.add(&b.Events[i])
+		}
+		if scale.over(int64(a.deepest), maxDepth) {
+			return scale.tooMany("a thread has more ranges, operators and calls inside one another", maxDepth)
 		}
 		if b.Flush {
 			a.advance(b.Watermark)
@@ -66,6 +69,7 @@ type attributor struct {
 	lastID   event.ID
 	now      event.Time // for markers
 	end      event.Time
+	deepest  int32 // of all scopes
 
 	threads  map[*event.Track]*thread
 	inFlight map[event.Correlation]*scope
@@ -89,7 +93,9 @@ type scope struct {
 
 	// holds counts what keeps a range from being done: its own end, the ranges
 	// right inside it, and its calls whose work is still to come.
-	holds int
+	holds int32
+
+	depth int32 // among the spans of its thread, from 1
 }
 
 // contains is [event.Event.Contains] for a span whose end may have come since.
@@ -177,7 +183,10 @@ func (a *attributor) pair(t *thread, e *event.Event) {
 
 func (a *attributor) addHost(t *thread, e *event.Event) {
 	var outer *scope // the nearest range around e
+	depth := int32(1)
 	if parent := t.spans.around(e); parent != nil {
+		depth += parent.depth
+		a.deepest = max(a.deepest, depth)
 		if e.Parent, outer = parent.parent(), parent.outer; parent.Kind == event.Range {
 			outer = parent.kept
 		}
@@ -201,13 +210,13 @@ func (a *attributor) addHost(t *thread, e *event.Event) {
 
 	switch e.Kind {
 	case event.Python:
-		t.frames.push(e, a.home, nil)
+		t.frames.push(e, a.home, nil, 0)
 	case event.Op, event.Call:
-		if top := t.spans.push(e, a.home, outer); e.Joined > 0 || e.Flags&event.Open != 0 {
+		if top := t.spans.push(e, a.home, outer, depth); e.Joined > 0 || e.Flags&event.Open != 0 {
 			a.await(top.keep())
 		}
 	case event.Range:
-		r := t.spans.push(e, nil, outer).keep()
+		r := t.spans.push(e, nil, outer, depth).keep()
 		r.hold()
 		outer.hold()
 		if e.Flags&event.Open != 0 {

@@ -10,8 +10,8 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-// A LimitError refuses a trace with too much of something that cannot go to disk. More
-// [Config.Memory] raises the limit.
+// A LimitError refuses a trace with too much of something that cannot go to disk, or
+// that nests too deep. More [Config.Memory] raises the limit.
 type LimitError struct {
 	What  string // as in "the trace has more processes"
 	Limit string // as in "20,000" or "32 MiB"
@@ -30,6 +30,30 @@ const (
 	maxOpen            = 100_000
 )
 
+// maxDepth bounds time and not memory: exporters walk up an event's parents. Only
+// a loop that leaves a range open at each turn comes near it.
+const maxDepth = 10_000
+
+// A scale is the factor on every limit.
+type scale float64
+
+func scaleOf(cfg *Config) scale {
+	if cfg.Unlimited || cfg.Live != nil {
+		return scale(math.Inf(1))
+	}
+	return max(scale(cfg.Memory)/defaultMemory, 1)
+}
+
+func (s scale) over(n, limit int64) bool { return n > limit && scale(n) > scale(limit)*s }
+
+func (s scale) tooMany(what string, limit int64) error {
+	return &LimitError{what, human.Number(int64(scale(limit) * s))}
+}
+
+func (s scale) tooLarge(what string, limit int64) error {
+	return &LimitError{what, fmt.Sprintf("%.0f MiB", scale(limit>>20)*s)}
+}
+
 // What one of each costs in memory while the sources are read.
 const (
 	kernelNameBytes = 64 // and its text
@@ -39,7 +63,7 @@ const (
 
 // limits counts what order holds whatever it spills.
 type limits struct {
-	scale float64 // of every limit
+	scale
 
 	kernelNames map[string]bool
 	nameBytes   int64
@@ -49,21 +73,7 @@ type limits struct {
 }
 
 func newLimits(cfg *Config) limits {
-	l := limits{scale: max(float64(cfg.Memory)/defaultMemory, 1), kernelNames: map[string]bool{}, tracks: map[*event.Track]struct{}{}}
-	if cfg.Unlimited {
-		l.scale = math.Inf(1)
-	}
-	return l
-}
-
-func (l *limits) over(n, limit int64) bool { return n > limit && float64(n) > float64(limit)*l.scale }
-
-func (l *limits) tooMany(what string, limit int64) error {
-	return &LimitError{what, human.Number(int64(float64(limit) * l.scale))}
-}
-
-func (l *limits) tooLarge(what string, limit int64) error {
-	return &LimitError{what, fmt.Sprintf("%.0f MiB", float64(limit>>20)*l.scale)}
+	return limits{scale: scaleOf(cfg), kernelNames: map[string]bool{}, tracks: map[*event.Track]struct{}{}}
 }
 
 func textBytes(e *event.Event) int64 { return int64(len(e.Name) + len(e.Args) + len(e.Extra)) }

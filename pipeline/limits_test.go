@@ -46,6 +46,9 @@ func TestLimits(t *testing.T) {
 		{"a process has more ranges, calls and kernels open at once than the limit of 100,000", 99_000, 101_000, func(i int) event.Event {
 			return event.Event{Kind: event.Range, Start: event.Time(i), End: event.Time(i + 1e6), Track: p.Thread(1)}
 		}},
+		{"a thread has more ranges, operators and calls inside one another than the limit of 10,000", 10_000, 10_001, func(i int) event.Event {
+			return event.Event{Kind: []event.Kind{event.Range, event.Op}[i%2], Start: event.Time(i), End: event.Time(1e6 - i), Track: p.Thread(1)}
+		}},
 	} {
 		events := generate(tt.after, tt.nth)
 		run := func(n int, cfg pipeline.Config) error {

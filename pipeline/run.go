@@ -111,7 +111,7 @@ func deliver(ctx context.Context, g *errgroup.Group, ordered <-chan *batch, trac
 		outs[i] = make(chan *batch, queueBatches)
 		g.Go(func() error { return export(ctx, exporter, trace, outs[i]) })
 	}
-	g.Go(func() error { return attribute(ctx, ordered, outs, trace, &cfg.Filter, detailed) })
+	g.Go(func() error { return attribute(ctx, ordered, outs, trace, cfg, detailed) })
 }
 
 // collect passes everything from the sources to order.

@@ -58,7 +58,7 @@ func (s *stack) around(e *event.Event) *span {
 }
 
 // push opens e inside the range outer. The result is valid until the next push.
-func (s *stack) push(e, home *event.Event, outer *scope) *span {
+func (s *stack) push(e, home *event.Event, outer *scope, depth int32) *span {
 	if len(s.spans) >= s.sweepAt { // overlapping spans end beneath others, where around never pops them
 		s.spans = slices.DeleteFunc(s.spans, func(open span) bool { return open.end <= e.Start })
 		s.sweepAt = 2*len(s.spans) + 32
@@ -69,7 +69,7 @@ func (s *stack) push(e, home *event.Event, outer *scope) *span {
 	}
 	s.spans = append(s.spans, span{})
 	top := &s.spans[len(s.spans)-1]
-	top.Event, top.end, top.outer, top.home, top.reach = *e, e.End, outer, home, reach
+	top.Event, top.end, top.outer, top.depth, top.home, top.reach = *e, e.End, outer, depth, home, reach
 	return top
 }
 
