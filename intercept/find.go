@@ -22,8 +22,7 @@ type finder struct {
 	byStem       map[string]*run
 	runs         []*run
 	threadTraces []*att.Capture
-	decoded      map[string]bool // whether a folder with raw thread traces has decoded ones
-	refused      []string        // files in folders that may be traces we cannot read
+	refused      []string // files in folders that may be traces we cannot read
 }
 
 func (f *finder) input(ctx context.Context, name string) error {
@@ -110,7 +109,7 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 		}
 		if err := f.file(ctx, path, false); err == nil {
 			found = true
-		} else if f.mayBeTrace(path, err) {
+		} else if mayBeTrace(path, err) {
 			f.refused, refusal = append(f.refused, path), cmp.Or(refusal, err)
 		}
 		return context.Cause(ctx)
@@ -128,18 +127,13 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 
 // mayBeTrace reports whether the user would miss a file in a folder that failed
 // with err, unlike a log, or a report whose export lies beside it.
-func (f *finder) mayBeTrace(path string, err error) bool {
+func mayBeTrace(path string, err error) bool {
 	if report, ok := strings.CutSuffix(path, ".nsys-rep"); ok {
 		_, err := os.Stat(report + ".sqlite")
 		return err != nil
 	}
 	if att.IsRaw(path) {
-		dir := filepath.Dir(path)
-		if _, known := f.decoded[dir]; !known {
-			siblings, _ := os.ReadDir(dir) // it is being walked
-			f.decoded[dir] = slices.ContainsFunc(siblings, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), "ui_output_") })
-		}
-		return !f.decoded[dir]
+		return att.Decoded(path) == ""
 	}
 	if errors.Is(err, errEmpty) {
 		return slices.Contains([]string{".json", ".csv", ".db", ".sqlite"}, filepath.Ext(input.Unpacked(path)))

@@ -68,7 +68,7 @@ type run struct {
 // folder it takes every trace at any depth, and a run that is there in several
 // formats once.
 func Open(ctx context.Context, names ...string) (*Files, error) {
-	found := finder{seen: map[string]bool{}, decoded: map[string]bool{}, byStem: map[string]*run{}}
+	found := finder{seen: map[string]bool{}, byStem: map[string]*run{}}
 	for _, name := range names {
 		if err := found.input(ctx, name); err != nil {
 			return nil, err

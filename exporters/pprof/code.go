@@ -64,10 +64,18 @@ func (c *codeTally) add(under sampleKey, code *event.Code, reason string, v code
 	c.values[key] = sum
 }
 
-func (c *codeTally) addTrace(under sampleKey, trace *event.ThreadTrace) {
-	for i := range trace.Code {
-		code := &trace.Code[i]
-		c.add(under, code, "", codeValues{code.Latency, code.Stall, code.Idle, code.Hits, code.Samples, code.Stalled})
+// addListing adds instructions, with their PC samples split by stall reason.
+func (c *codeTally) addListing(under sampleKey, listing []event.Code) {
+	for i := range listing {
+		code := &listing[i]
+		var explained int64
+		for _, n := range code.StallReasons {
+			explained += n
+		}
+		c.add(under, code, "", codeValues{code.Latency, code.Stall, code.Idle, code.Hits, code.Samples - explained, code.Stalled - explained})
+		for _, reason := range slices.Sorted(maps.Keys(code.StallReasons)) {
+			c.add(under, code, reason, codeValues{4: code.StallReasons[reason], 5: code.StallReasons[reason]})
+		}
 	}
 }
 
@@ -88,16 +96,10 @@ func (t *tally) addSample(e *event.Event, rank int) {
 	c.lastSamples.Add(e)
 }
 
-// finish splits the PC samples by stall reason, and returns the indexes of the
-// codeTypes in use.
+// finish adds the PC samples, and returns the indexes of the codeTypes in use.
 func (c *codeTally) finish() (types []int) {
 	for _, key := range c.sampledOrder {
-		for _, s := range c.sampled[key].List() {
-			c.add(key, &s.Code, "", codeValues{4: s.Samples - s.Stalled})
-			for _, reason := range slices.Sorted(maps.Keys(s.Reasons)) {
-				c.add(key, &s.Code, reason, codeValues{4: s.Reasons[reason], 5: s.Reasons[reason]})
-			}
-		}
+		c.addListing(key, c.sampled[key].List())
 	}
 	for i := range codeTypes {
 		if slices.ContainsFunc(c.keys, func(key codeKey) bool { return c.values[key][i] != 0 }) {

@@ -105,7 +105,7 @@ func (t *tally) add(e *event.Event, rank int) {
 	t.samples[i].count++
 	t.samples[i].ns += int64(e.Duration())
 	if traced := e.ThreadTrace(); traced != nil {
-		t.code.addTrace(key, traced)
+		t.code.addListing(key, traced.Code)
 	}
 }
 

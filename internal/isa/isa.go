@@ -69,18 +69,12 @@ func (p Place) Short() string {
 
 // Samples counts PC samples by instruction. Its zero value is empty.
 type Samples struct {
-	at map[site]*Sampled
+	at map[site]*event.Code
 }
 
 type site struct {
 	object, offset int64
 	text, source   string // which tell instructions apart where there are no offsets
-}
-
-// Sampled is an instruction that samples found.
-type Sampled struct {
-	event.Code
-	Reasons map[string]int64 // its Stalled samples, by why
 }
 
 // Add counts a sample. It allocates only for a new instruction or reason.
@@ -104,29 +98,29 @@ func (s *Samples) Add(e *event.Event) {
 	c := s.at[key]
 	if c == nil {
 		if s.at == nil {
-			s.at = map[site]*Sampled{}
+			s.at = map[site]*event.Code{}
 		}
-		c = &Sampled{Code: event.Code{Text: key.text, Object: key.object, Offset: key.offset, Source: key.source}}
+		c = &event.Code{Text: key.text, Object: key.object, Offset: key.offset, Source: key.source}
 		s.at[key] = c
 	}
 	// Only some samples of an instruction may know its category.
 	c.Samples, c.Category = c.Samples+1, cmp.Or(c.Category, category)
 	if reason != "" {
-		if c.Reasons == nil {
-			c.Reasons = map[string]int64{}
+		if c.StallReasons == nil {
+			c.StallReasons = map[string]int64{}
 		}
 		c.Stalled++
-		c.Reasons[reason]++
+		c.StallReasons[reason]++
 	}
 }
 
 // List returns the instructions in order of address, or else grouped by source.
-func (s *Samples) List() []Sampled {
-	list := make([]Sampled, 0, len(s.at))
+func (s *Samples) List() []event.Code {
+	list := make([]event.Code, 0, len(s.at))
 	for _, c := range s.at {
 		list = append(list, *c)
 	}
-	slices.SortFunc(list, func(a, b Sampled) int {
+	slices.SortFunc(list, func(a, b event.Code) int {
 		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Text, b.Text))
 	})
 	return list

@@ -35,7 +35,7 @@ func TestASampleCostsNoAllocation(t *testing.T) {
 	if n := testing.AllocsPerRun(99, func() { s.Add(e) }); n != 0 {
 		t.Errorf("a sample costs %g allocations", n)
 	}
-	if list := s.List(); len(list) != 1 || list[0].Samples != 100 || list[0].Reasons["waitcnt"] != 100 {
+	if list := s.List(); len(list) != 1 || list[0].Samples != 100 || list[0].StallReasons["waitcnt"] != 100 {
 		t.Errorf("the list is %+v", list)
 	}
 }

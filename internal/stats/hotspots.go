@@ -13,9 +13,8 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-// fill derives t's totals and lists from its code. reasons is nil, or has the
-// stall reasons of each instruction.
-func (t *ThreadTrace) fill(states map[string]int64, reasons []map[string]int64) {
+// fill derives t's totals and lists from its code.
+func (t *ThreadTrace) fill(states map[string]int64) {
 	var total Cost
 	for i := range t.Code {
 		total.add(CostOf(&t.Code[i]))
@@ -27,9 +26,9 @@ func (t *ThreadTrace) fill(states map[string]int64, reasons []map[string]int64) 
 	for i := range t.Code {
 		c := &t.Code[i]
 		h := Hotspot{Site: siteOf(c), Cost: CostOf(c), SharePct: t.Share(CostOf(c)), Category: c.Category, Index: i}
-		if reasons != nil && len(reasons[i]) > 0 {
-			h.StallReason = mostFirst(reasons[i])[0]
-			for reason, n := range reasons[i] {
+		if len(c.StallReasons) > 0 {
+			h.StallReason = mostFirst(c.StallReasons)[0]
+			for reason, n := range c.StallReasons {
 				allReasons[reason] += n
 			}
 		}
@@ -159,7 +158,7 @@ func (s *Stats) waitFindings() (list []Finding) {
 		for i := range s.ThreadTraces {
 			t := &s.ThreadTraces[i]
 			for _, h := range t.Hotspots {
-				share, of := percent(h.Latency, t.Latency+t.Idle), "the traced waves' cycles"
+				share, of := percent(h.Latency, t.Latency+t.Idle), "the traced waves' latency and idle cycles"
 				if t.Sampled() {
 					share, of = percent(h.Samples, t.Samples), "the samples"
 				}

@@ -82,8 +82,15 @@ func TestHotspotsRankByMeasure(t *testing.T) {
 	}
 }
 
+// "k" has the first thread trace, but "s" runs for longer.
+func TestSummaryLooksInsideTheLongestKernel(t *testing.T) {
+	if text := inside(t, "", 1).Text(3); !strings.Contains(text, " s, one of 3: 10 PC samples") {
+		t.Errorf("got\n%s", text)
+	}
+}
+
 func TestWaitFindings(t *testing.T) {
-	const memory = "memory_wait 300ns in k, s_waitcnt vmcnt(0) at 0x8 (k.hip:2) has 30% of the traced waves' cycles, waiting for 2 × load; "
+	const memory = "memory_wait 300ns in k, s_waitcnt vmcnt(0) at 0x8 (k.hip:2) has 30% of the traced waves' latency and idle cycles, waiting for 2 × load; "
 	for repeats, want := range map[int]string{
 		39: memory, // too few samples to say
 		40: "barrier_wait 800ns in s, s_barrier at 0x8 has 40% of the samples; " + memory,

@@ -148,15 +148,20 @@ type briefRow struct {
 	What     string  `json:"instruction_or_line"`
 }
 
-// insideText returns the summary's part about the hottest thread trace.
+// insideText returns the summary's part about the hottest thread trace of the
+// kernel that takes the most time.
 func (s *Stats) insideText() string {
 	if len(s.ThreadTraces) == 0 {
 		return ""
 	}
-	t := &s.ThreadTraces[0]
+	total := map[string]int64{}
+	for _, k := range s.TopKernels {
+		total[k.Name] = k.TotalNS
+	}
+	t := slices.MaxFunc(s.ThreadTraces, func(a, b ThreadTrace) int { return cmp.Compare(total[a.Kernel], total[b.Kernel]) })
 	title := t.Title()
 	if n := len(s.ThreadTraces); n > 1 {
-		title += ", the hottest of " + human.Number(int64(n))
+		title += ", one of " + human.Number(int64(n))
 	}
 	var b strings.Builder
 	b.WriteString("\n")

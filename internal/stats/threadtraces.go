@@ -214,7 +214,7 @@ func (in *insideTally) addKernel(p *process, e *event.Event, by Measure) {
 			t.Clock = "assumed"
 		}
 	}
-	t.fill(traced.States, nil)
+	t.fill(traced.States)
 	in.traces = append(in.traces, t)
 }
 
@@ -233,15 +233,11 @@ func (in *insideTally) addSample(e *event.Event) {
 func (in *insideTally) fill(s *Stats) {
 	s.ThreadTraces = append([]ThreadTrace{}, in.traces...)
 	for _, name := range slices.Sorted(maps.Keys(in.samples)) {
-		t := ThreadTrace{Kernel: name, by: s.By}
+		t := ThreadTrace{Kernel: name, Code: in.samples[name].List(), by: s.By}
 		if i := slices.IndexFunc(s.TopKernels, func(k Timing) bool { return k.Name == name }); i >= 0 {
 			t.DurationNS = s.TopKernels[i].TotalNS
 		}
-		var reasons []map[string]int64
-		for _, c := range in.samples[name].List() {
-			t.Code, reasons = append(t.Code, c.Code), append(reasons, c.Reasons)
-		}
-		t.fill(nil, reasons)
+		t.fill(nil)
 		s.ThreadTraces = append(s.ThreadTraces, t)
 	}
 	slices.SortStableFunc(s.ThreadTraces, func(a, b ThreadTrace) int { return s.By.compare(a.total(), b.total()) })

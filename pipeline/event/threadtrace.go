@@ -43,9 +43,10 @@ type Code struct {
 	Idle    int64 `json:"idle,omitempty"`    // since the instruction before it ended
 
 	// Samples counts the PC samples that found a wave here, and Stalled those of
-	// them in which it could not issue.
-	Samples int64 `json:"samples,omitempty"`
-	Stalled int64 `json:"stalled,omitempty"`
+	// them in which it could not issue. StallReasons splits those by their ArgStallReason.
+	Samples      int64            `json:"samples,omitempty"`
+	Stalled      int64            `json:"stalled,omitempty"`
+	StallReasons map[string]int64 `json:"stall_reasons,omitempty"`
 
 	// Awaited says, for a wait, how often it was for each memory instruction, by
 	// that one's index in [ThreadTrace.Code].

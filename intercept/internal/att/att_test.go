@@ -3,6 +3,8 @@ package att
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -47,7 +49,8 @@ func write(tb testing.TB, changes map[string]string) string {
 		if content == "" {
 			continue
 		}
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+		path := filepath.Join(dir, name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 			tb.Fatal(err)
 		}
 	}
@@ -202,6 +205,7 @@ func TestLinking(t *testing.T) {
 		{"nearest file", []kernelIn{{"../other/k.csv", "k", 5}, {"k.csv", "k", 5}}, "", 2},
 		{"two processes", []kernelIn{{"1_k.csv", "k", 5}, {"2_k.csv", "k", 5}}, "", invented},
 		{"told by the raw file", []kernelIn{{"1_k.csv", "k", 5}, {"2_k.csv", "k", 5}}, "../2_9_shader_engine_0_5.att", 2},
+		{"under the host's name", []kernelIn{{"a/1_k.csv", "k", 5}, {"b/1_k.csv", "k", 5}}, "../b/1_9_shader_engine_0_5.att", 2},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			r, kernel := mustRead(t, write(t, map[string]string{cmp.Or(tt.raw, "x"): "raw"}), tt.kernels...)
@@ -255,13 +259,41 @@ func TestSampledCode(t *testing.T) {
 	_, kernel := mustRead(t, write(t, map[string]string{
 		"code.json": `{"code":[["load",0,1,"",1,16,0,0,0,0,[1,2],3,4]],"header":["","","","","","","","","","","Stall_Reasons","PC_Stalled","PC_Issued"]}`,
 	}))
-	if c := kernel.ThreadTrace().Code[0]; c.Samples != 7 || c.Stalled != 3 {
+	if c := kernel.ThreadTrace().Code[0]; c.Samples != 7 || c.Stalled != 3 || !maps.Equal(c.StallReasons, map[string]int64{"instruction fetch": 2}) {
 		t.Errorf("got %+v", c)
+	}
+}
+
+// firstDecoders is tiny as those wrote it: no stall or idle in the listing, and each
+// change of occupancy in one number.
+var firstDecoders = map[string]string{
+	"code.json":      `{"code":[["; _Z1kv",100,0,"k()",1,16,0,0],["load",0,1,"",1,16,2,8],["s_waitcnt vmcnt(0)",0,2,"",1,24,1,20]],"version":"3.0.0"}`,
+	"occupancy.json": fmt.Sprintf(`{"0":[%d,%d,%d]}`, 12<<23|1<<19|1<<18|3<<14|2<<12|1, 13<<23|4<<19|1<<18|1, 15<<23|1<<19|3<<14|2<<12|1),
+}
+
+func TestFirstDecoders(t *testing.T) {
+	r, kernel := mustRead(t, write(t, firstDecoders), kernelIn{"k.csv", "k", 5})
+	if code := kernel.ThreadTrace().Code; problems(r) != "" || code[0].Idle != 2 || code[1].Stall != 20 {
+		t.Errorf("%s, in %+v", problems(r), code)
+	}
+	got := regexp.MustCompile(`(?m)^level "resident waves".*(value=.*)`).FindAllStringSubmatch(r.String(), -1)
+	if len(got) != 3 || got[0][1] != "value=1 cycle=96" || got[1][1] != "value=2 cycle=104" || got[2][1] != "value=1 cycle=120" {
+		t.Errorf("the occupancy is %q", got)
+	}
+}
+
+func TestRocprofV2IsRefused(t *testing.T) {
+	dir := write(t, map[string]string{"code.json": `{"code": [["load", 1, 1, "", 1, 1, 2, 8]], "top_n": [[0, 2, 0, 8]]}`})
+	if _, err := read(t, Folder(t.Context(), dir)); !errors.Is(err, errVersion2) {
+		t.Errorf("got %v", err)
 	}
 }
 
 func FuzzFolder(f *testing.F) {
 	for name, content := range tiny {
+		f.Add(name, content)
+	}
+	for name, content := range firstDecoders {
 		f.Add(name, content)
 	}
 	f.Add("stats.csv", statistics)

@@ -15,7 +15,6 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/input"
 	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
-	"github.com/kernspan/kernspan/internal/human"
 )
 
 const (
@@ -26,7 +25,7 @@ const (
 var (
 	// Only the names of the folder and of the CSV say which dispatch was traced.
 	dispatchName = regexp.MustCompile(`(?i)agent_(\d+)_dispatch_(\d{1,15})`)
-	ownName      = regexp.MustCompile(`^((code|filenames|occupancy|realtime|snapshots|wstates\d+|se\d+_\w+|shaderdata_\w+|other_simd_\w+)\.json(\.gz|\.zst)?|source_\d+_.*)$`)
+	ownName      = regexp.MustCompile(`^((code|filenames|occupancy|realtime|snapshots|wstates\d+|se\d+_\w+|shaderdata_\w+|other_simd_\w+)\.json(\.gz|\.zst)?|source_\d+_.*|att_output\.csv)$`)
 	codeStart    = regexp.MustCompile(`"code"\s*:\s*(\[\s*(\[\s*"|\])|null\s*,\s*"header")`)
 )
 
@@ -77,15 +76,6 @@ func IsCode(head []byte) bool {
 
 // IsPart reports whether the decoder writes a file of this name into its folders.
 func IsPart(path string) bool { return ownName.MatchString(filepath.Base(path)) }
-
-// IsRaw reports whether path names a trace as the GPU wrote it, which has no magic.
-func IsRaw(path string) bool { return strings.EqualFold(filepath.Ext(path), ".att") }
-
-// RawError says how to decode the raw trace at path.
-func RawError(path string) error {
-	return fmt.Errorf("this is a raw thread trace, which only AMD's rocprof-trace-decoder can read; decode it with that project's `python3 att_tool.py %s`, "+
-		"or record with `rocprofv3 --att --att-library-path DECODER_FOLDER -- PROGRAM`, and use the ui_output_* folders", human.Shell(filepath.Dir(path)))
-}
 
 // Name returns the capture's folder, or its one file.
 func (c *Capture) Name() string {
@@ -197,28 +187,35 @@ func cycles(c *jsonscan.Cursor) int64 {
 	return min(max(n, -maxCycle), maxCycle)
 }
 
-// rows reads an array of arrays of numbers into row, one after another, and calls
-// each on them. It ignores further columns.
-func rows(s *jsonscan.Stream, row []int64, each func() error) error {
-	read := func(c *jsonscan.Cursor) {
-		n := 0
-		for c.Array(); c.Element(); n++ {
-			if n < len(row) {
-				row[n] = cycles(c)
-			} else {
-				c.Skip()
-			}
-		}
-		if n < len(row) {
-			c.Fail(fmt.Errorf("a row has %d numbers, and needs %d", n, len(row)))
-		}
-	}
+// values calls read and then each for every element of an array.
+func values(s *jsonscan.Stream, each func() error, read func(*jsonscan.Cursor)) error {
 	return array(s, func() error {
 		if err := s.Value(read); err != nil {
 			return err
 		}
 		return each()
 	})
+}
+
+// rows reads an array of arrays of numbers into row, one after another, and calls
+// each on them.
+func rows(s *jsonscan.Stream, row []int64, each func() error) error {
+	return values(s, each, func(c *jsonscan.Cursor) { numbers(c, row) })
+}
+
+// numbers fills row from an array, and ignores further columns.
+func numbers(c *jsonscan.Cursor, row []int64) {
+	n := 0
+	for c.Array(); c.Element(); n++ {
+		if n < len(row) {
+			row[n] = cycles(c)
+		} else {
+			c.Skip()
+		}
+	}
+	if n < len(row) {
+		c.Fail(fmt.Errorf("a row has %d numbers, and needs %d", n, len(row)))
+	}
 }
 
 // text returns a string, or "" for null.

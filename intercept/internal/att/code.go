@@ -29,6 +29,7 @@ const (
 
 var (
 	errLongCode  = fmt.Errorf("the listing has more than %d instructions", maxCode)
+	errVersion2  = errors.New("this is a thread trace of rocprofv2, whose listing has other columns; record it again with `rocprofv3 --att`")
 	largeSources = event.Problem{
 		Name: "skipped_sources",
 		Help: "source snapshots past 8 MiB in one thread trace were left out; their lines are still named",
@@ -39,6 +40,8 @@ var (
 type listing struct {
 	rows   []event.Code
 	byLine map[int64]int // wave files name an instruction by its line, which counts labels too
+
+	brief bool // it has no columns for stall and idle, as the first decoders wrote it
 
 	function string // of the rows to come
 	symbols  amd.Kernels
@@ -90,18 +93,21 @@ func (r *reading) readCode() (*listing, error) {
 					return err
 				}
 				if l.add(r.w, row.line, row.Code) {
+					l.brief = row.columns < usualColumns
 					if more = append(more, row.more); len(more) > maxCode {
 						return errLongCode
 					}
 				}
 				return nil
 			})
+		case key == "top_n":
+			return errVersion2
 		case key == "header" && b == '[':
 			return s.Array(func() error { return s.Value(func(c *jsonscan.Cursor) { header = append(header, r.text(c)) }) })
 		}
 		return s.Skip()
 	})
-	if err != nil && (len(l.rows) == 0 || len(l.rows) > maxCode) {
+	if err != nil && (len(l.rows) == 0 || len(l.rows) > maxCode || errors.Is(err, errVersion2)) {
 		return nil, err
 	}
 	r.damaged(r.Capture.code, err)
@@ -112,8 +118,12 @@ func (r *reading) readCode() (*listing, error) {
 		return 0
 	}
 	for i := range l.rows {
-		l.rows[i].Stalled = column("PC_Stalled", i)
-		l.rows[i].Samples = column("PC_Issued", i) + l.rows[i].Stalled
+		c := &l.rows[i]
+		for _, n := range c.StallReasons {
+			c.Stalled += n
+		}
+		c.Stalled = max(c.Stalled, column("PC_Stalled", i))
+		c.Samples = column("PC_Issued", i) + c.Stalled
 	}
 	return l, nil
 }
@@ -122,15 +132,16 @@ const usualColumns = 10
 
 type codeRow struct {
 	event.Code
-	line int64
-	more [3]int64
+	line    int64
+	columns int
+	more    [3]int64
 }
 
 func (r *reading) codeRow(c *jsonscan.Cursor) (row codeRow) {
 	counts := [...]*int64{2: &row.line, 6: &row.Hits, &row.Latency, &row.Stall, &row.Idle, &row.more[0], &row.more[1], &row.more[2]}
 	c.Array()
 	for n := 0; c.Element(); n++ {
-		switch {
+		switch row.columns++; {
 		case n == 0:
 			row.Text = r.text(c)
 		case n == 3:
@@ -141,11 +152,27 @@ func (r *reading) codeRow(c *jsonscan.Cursor) (row codeRow) {
 			row.Offset = c.Int()
 		case n < len(counts) && counts[n] != nil && (n < usualColumns || '0' <= c.Peek() && c.Peek() <= '9'):
 			*counts[n] = cycles(c)
+		case n >= usualColumns && c.Peek() == '[':
+			row.StallReasons = stallReasons(c)
 		default:
 			c.Skip()
 		}
 	}
 	return row
+}
+
+// stallReasons reads the counts of PC samples that are listed by the number of their reason.
+func stallReasons(c *jsonscan.Cursor) (counts map[string]int64) {
+	c.Array()
+	for reason := 0; c.Element(); reason++ {
+		if n, word := cycles(c), amd.StallReasons.Word(reason, "other"); n > 0 && word != "" {
+			if counts == nil {
+				counts = map[string]int64{}
+			}
+			counts[word] += n
+		}
+	}
+	return counts
 }
 
 // IsStatistics reports whether head starts a thread trace's stats_*.csv.
@@ -174,16 +201,16 @@ func (r *reading) readStatistics(l *listing) error {
 	}
 	defer content.Close()
 	var c event.Code
-	numbers := map[int]*int64{}
+	fields := map[int]*int64{}
 	for name, field := range map[string]*int64{"CodeObj": &c.Object, "Vaddr": &c.Offset, "Hitcount": &c.Hits, "Latency": &c.Latency, "Stall": &c.Stall, "Idle": &c.Idle} {
-		numbers[csvtable.Column(header.Names, name)] = field
+		fields[csvtable.Column(header.Names, name)] = field
 	}
-	delete(numbers, -1)
+	delete(fields, -1)
 	text, source := csvtable.Column(header.Names, "Instruction"), csvtable.Column(header.Names, "Source")
 	for t := header.Open(content, f.Name, r.w); t.Next(); {
 		c = event.Code{Text: t.Text(text), Source: r.w.Intern([]byte(t.Text(source)))}
 		whole := c.Text != ""
-		for i, field := range numbers {
+		for i, field := range fields {
 			n, ok := t.Integer(i)
 			*field, whole = n, whole && ok && (field == &c.Offset || 0 <= n && n <= maxCycle)
 		}

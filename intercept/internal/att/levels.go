@@ -25,13 +25,26 @@ type residents map[int64]string
 // A change is a row of occupancy.json: cycle, CU, SIMD, slot, 1 for a launch, kernel.
 type change = [6]int64
 
+// changes is [rows] for an engine's changes. The first decoders pack each into one
+// number, with its time in units of 8 cycles.
+func changes(s *jsonscan.Stream, row *change, each func() error) error {
+	return values(s, each, func(c *jsonscan.Cursor) {
+		if c.Peek() == '[' {
+			numbers(c, row[:])
+			return
+		}
+		n := c.Int()
+		*row = change{n >> 23 * 8, n >> 19 & 0xf, n >> 12 & 3, n >> 14 & 0xf, n >> 18 & 1, n & 0xfff}
+	})
+}
+
 // surveyOccupancy finds when each shader engine was at work, and for which kernels.
 func (r *reading) surveyOccupancy() residents {
 	names, ran := map[int64]string{}, residents{}
 	var row change
 	r.optional(occupancyFile, func(s *jsonscan.Stream, key string) error {
 		if engine, ok := engineOf(key); ok {
-			return rows(s, row[:], func() error {
+			return changes(s, &row, func() error {
 				if r.clock.cover(engine, row[0], row[0]); row[4] != 0 && len(ran) < maxSeries {
 					ran[row[5]] = ""
 				}
@@ -94,7 +107,7 @@ func (r *reading) readOccupancy(kernels residents) {
 				add(occupancyName+" of "+kernels[kernel], n)
 			}
 		}
-		err := rows(s, row[:], func() error {
+		err := changes(s, &row, func() error {
 			slot := [3]int64(row[1:4])
 			if kernel, taken := slots[slot]; taken { // a wave that was there before the trace began is in no slot
 				delete(slots, slot)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -88,17 +87,19 @@ func (s *Set) Read(ctx context.Context, w *emit.Writer, options Options) error {
 // link gives r its kernel: the one with its Dispatch_Id and name, of the run that
 // gives the timeline, from the nearest file. Failing that, it makes one.
 func (s *Set) link(r *reading) {
-	agent, id, place, prefix := r.agent, r.Capture.dispatch, r.place, ""
-	if len(s.held[id]) > 1 {
-		prefix = rawPrefix(filepath.Dir(place), agent, id)
+	agent, id, place := r.agent, r.Capture.dispatch, r.place
+	prefixes := map[string]string{} // by folder
+	ours := func(c candidate) int {
+		dir, name := filepath.Split(c.file)
+		if _, ok := prefixes[dir]; !ok {
+			prefixes[dir] = r.rawPrefix(dir)
+		}
+		if prefixes[dir] != "" && strings.HasPrefix(name, prefixes[dir]) {
+			return 0
+		}
+		return 1
 	}
 	better := func(a, b candidate) int {
-		ours := func(c candidate) int {
-			if prefix != "" && strings.HasPrefix(filepath.Base(c.file), prefix) {
-				return 0
-			}
-			return 1
-		}
 		return cmp.Or(cmp.Compare(a.kernel.Track.Process.Pass, b.kernel.Track.Process.Pass),
 			cmp.Compare(sharedFolders(b.file, place), sharedFolders(a.file, place)), cmp.Compare(ours(a), ours(b)))
 	}
@@ -145,18 +146,4 @@ func sharedFolders(a, b string) (n int) {
 		}
 	}
 	return n
-}
-
-// rawPrefix returns how the names of a process's files start, or "". Processes that
-// write to one folder repeat their dispatch ids, and only the raw file tells whose a
-// capture is.
-func rawPrefix(dir, agent string, dispatch int64) string {
-	name := regexp.MustCompile(fmt.Sprintf(`^(.+_)%s_shader_engine_\d+_%d\.att$`, agent, dispatch))
-	files, _ := os.ReadDir(dir) // then there is no telling
-	for _, f := range files {
-		if m := name.FindStringSubmatch(f.Name()); m != nil {
-			return m[1]
-		}
-	}
-	return ""
 }

@@ -62,7 +62,11 @@ func (r *reading) readWaves() {
 	// A listing that was made from the code objects alone has no totals.
 	counted := slices.ContainsFunc(r.code.rows, func(c event.Code) bool { return c.Hits != 0 })
 	for i, t := range count.totals {
-		if c := &r.code.rows[i]; !counted {
+		c := &r.code.rows[i]
+		if r.code.brief {
+			c.Stall, c.Idle = t.stall, t.idle
+		}
+		if !counted {
 			c.Hits, c.Latency, c.Stall, c.Idle = t.hits, t.latency, t.stall, t.idle
 		} else if t != (totals{c.Hits, c.Latency, c.Stall, c.Idle}) {
 			r.w.Problem(disagreeing, 1, r.folder+": "+c.Text)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kernspan/kernspan/intercept/internal/amd"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/jsonscan"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -33,62 +34,25 @@ type pcSample struct {
 	hasOffset      bool
 
 	// Only stochastic samples have these. A wave that issued has a reason all the same.
-	kind, reason int // indexes of instructionTypes and stallReasons
+	kind, reason int // indexes of instructionTypes and amd.StallReasons
 	stalled      bool
 }
 
-// An enum gives our word for each value of one of the SDK's, which a database
-// stores by number and the other formats by name.
-type enum []struct{ name, word string }
-
 // instructionTypes is rocprofiler_pc_sampling_instruction_type_t, in the words of a
 // thread trace. A type has no word if the instruction's text says more.
-var instructionTypes = enum{
+var instructionTypes = amd.Enum{
 	{"NONE", ""}, {"VALU", "VALU"}, {"MATRIX", "VALU"}, {"SCALAR", ""}, {"TEX", "VMEM"}, {"LDS", "LDS"},
 	{"LDS_DIRECT", "LDS"}, {"FLAT", "FLAT"}, {"EXPORT", "export"}, {"MESSAGE", "message"}, {"BARRIER", "IMMED"},
 	{"BRANCH_NOT_TAKEN", "branch not taken"}, {"BRANCH_TAKEN", "branch taken"}, {"JUMP", "branch taken"},
 	{"OTHER", ""}, {"NO_INST", ""}, {"DUAL_VALU", "VALU"},
 }
 
-// stallReasons is rocprofiler_pc_sampling_instruction_not_issued_reason_t.
-var stallReasons = enum{
-	{"NONE", ""}, {"NO_INSTRUCTION_AVAILABLE", "instruction fetch"}, {"ALU_DEPENDENCY", "alu dependency"},
-	{"WAITCNT", "waitcnt"}, {"INTERNAL_INSTRUCTION", "internal instruction"}, {"BARRIER_WAIT", "barrier"},
-	{"ARBITER_NOT_WIN", "lost arbitration"}, {"ARBITER_WIN_EX_STALL", "unit busy"}, {"OTHER_WAIT", "other wait"},
-	{"SLEEP_WAIT", "sleep"},
-}
-
-// unlistedValue is the value of a name that an enum lacks.
-const unlistedValue = -1
-
-// value returns the value of a name, which may lack its prefix. No name is 0.
-func (e enum) value(name []byte, prefix string) int {
-	if len(name) == 0 {
-		return 0
-	}
-	short := strings.TrimPrefix(strings.TrimSpace(jsonscan.View(name)), prefix)
-	for i := range e {
-		if e[i].name == short {
-			return i
-		}
-	}
-	return unlistedValue
-}
-
-// word returns the word for a value, or that for one from a later release.
-func (e enum) word(value int, later string) string {
-	if uint(value) < uint(len(e)) {
-		return e[value].word
-	}
-	return later
-}
-
 func instructionType(name []byte) int {
-	return instructionTypes.value(name, "ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_")
+	return instructionTypes.Value(name, "ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_")
 }
 
 func stallReason(name []byte) int {
-	return stallReasons.value(name, "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_")
+	return amd.StallReasons.Value(name, "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_")
 }
 
 // mnemonics gives the category of an instruction by how it starts. The first match counts.
@@ -112,7 +76,7 @@ var mnemonics = []struct {
 // category returns what executes a sample's instruction. The hardware tells only
 // for a wave that issued, and does not tell scalar loads from arithmetic.
 func (p *pcSample) category() string {
-	if word := instructionTypes.word(p.kind, ""); word != "" && !p.stalled {
+	if word := instructionTypes.Word(p.kind, ""); word != "" && !p.stalled {
 		return word
 	}
 	for _, m := range mnemonics {
@@ -146,7 +110,7 @@ func (s *sink) pcSample(p *pcSample) {
 	if emit.NonZero(&s.Args, event.ArgCodeObject, p.object); p.hasOffset {
 		s.Args.Int(event.ArgOffset, p.offset)
 	}
-	if reason := stallReasons.word(p.reason, "other"); p.stalled && reason != "" {
+	if reason := amd.StallReasons.Word(p.reason, "other"); p.stalled && reason != "" {
 		s.Args.Text(event.ArgStallReason, reason)
 	}
 	s.Add(&e)
