@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -187,14 +188,21 @@ func (r *reader) countLeftOut() error {
 	return nil
 }
 
+// harmless matches the warnings of a whole report: that the program used no NVTX, and
+// those about what is not read anyway.
+var harmless = regexp.MustCompile(`^(No NVTX events|(No|Not all) (OpenGL|OS runtime libraries) events|Unable to collect CPU|Scheduling information is absent)`)
+
 // countWarnings leaves the messages themselves alone: they can quote the
 // program's environment.
 func (r *reader) countWarnings() error {
 	const warning, failure = 2, 3
 	q := r.db.Select(diagnosticTable)
 	q.Where("%v IN (%d, %d)", q.Column("severity"), warning, failure)
+	text := q.Column("text")
 	return q.Each(func() error {
-		r.w.Problem(warned, 1, "table "+diagnosticTable)
+		if !harmless.Match(text.Bytes()) {
+			r.w.Problem(warned, 1, "table "+diagnosticTable)
+		}
 		return nil
 	})
 }

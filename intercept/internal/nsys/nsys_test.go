@@ -259,6 +259,14 @@ func TestLeftOut(t *testing.T) {
 		table{"DIAGNOSTIC_EVENT(timestamp, severity, text)", "1, 1, 'fine'", "2, 2, 'canary-never-export'"})
 }
 
+func TestOnlyWarningsOfLossCount(t *testing.T) {
+	check(t, events, "problem profiler_warnings=4", table{"DIAGNOSTIC_EVENT(severity, text)",
+		"2, 'Not all CUDA events might have been collected.'", "2, 'No CUDA events collected. Does the process use CUDA?'",
+		"3, 'Something new'", "3, NULL",
+		"2, 'No NVTX events collected. Does the process use NVTX?'", "2, 'Not all OpenGL events might have been collected.'",
+		"2, 'Unable to collect CPU kernel IP/backtrace samples.'", "2, 'Scheduling information is absent.'"})
+}
+
 func TestTablesWithoutColumns(t *testing.T) {
 	var tables []table
 	for name := range strings.FieldsSeq(`StringIds $CUPTI_RUNTIME $CUPTI_KERNEL $CUPTI_MEMCPY $CUPTI_MEMSET $CUPTI_GRAPH_TRACE
@@ -286,7 +294,7 @@ func long(n int) string {
 
 // drain reads a trace and drops its events.
 func drain(ctx context.Context, db *sqlite.DB, f *input.File, batch func()) error {
-	out, done := make(chan *event.Batch, 8), make(chan error, 1)
+	out, done := make(chan *event.Batch), make(chan error, 1) // a queue's batches would count as the reader's memory
 	go func() {
 		defer close(out)
 		done <- nsys.Read(ctx, db, f, emit.NewWriter(ctx, out, new(event.Problems)))
