@@ -1,6 +1,10 @@
 package pipeline
 
-import "github.com/kernspan/kernspan/pipeline/event"
+import (
+	"cmp"
+
+	"github.com/kernspan/kernspan/pipeline/event"
+)
 
 // joinable reports whether e takes part in the join by correlation id.
 func joinable(e *event.Event) bool {
@@ -28,6 +32,11 @@ type correlator struct {
 	id    event.Correlation
 	owner *event.Event // of the work that names id
 
+	// rivals are the later calls with that id, and rival the first one's name. They
+	// matter only if there is work: Nsight gives cudaDeviceReset the id of a call before it.
+	rivals int64
+	rival  string
+
 	inherited event.ArgsBuilder
 	unlinked  int64
 }
@@ -47,7 +56,7 @@ func newCorrelator(anyCalls bool, s *selector, problems *event.Problems, release
 func (c *correlator) add(e *event.Event) {
 	if e.Correlation != c.id {
 		c.retireRange()
-		c.id, c.owner = e.Correlation, nil
+		c.id, c.owner, c.rivals, c.rival = e.Correlation, nil, 0, ""
 	}
 	switch {
 	case e.Track.Device != nil:
@@ -70,7 +79,7 @@ func (c *correlator) call(e *event.Event) {
 		}
 		c.release(e, e.Start)
 	case c.owner != nil:
-		c.problems.Add(duplicateID, 1, e.Name)
+		c.rivals, c.rival = c.rivals+1, cmp.Or(c.rival, e.Name)
 		c.release(e, e.Start)
 	case n == nil:
 		c.owner, c.outermost[e.Track] = e, &nest{e, e.Correlation}
@@ -84,6 +93,10 @@ func (c *correlator) call(e *event.Event) {
 func (c *correlator) join(e *event.Event) {
 	owner, due := c.owner, e.Start
 	linked := e.Kind.IsWork() && owner != nil && owner.Kind == event.Call
+	if c.rivals > 0 && e.Kind.IsWork() {
+		c.problems.Add(duplicateID, c.rivals, c.rival)
+		c.rivals = 0
+	}
 	if linked && e.Start < owner.Start {
 		c.problems.Add(beforeLaunch, 1, "")
 	} else if !linked && e.Kind.IsWork() {

@@ -68,6 +68,7 @@ func TestCorrelate(t *testing.T) {
 		{"work that names a range", "range step 0..9 id=1; kernel gemm 10..20 id=1", "step step>gemm /step unlinked_no_calls=1"},
 		{"a call wins over a range", "range step 0..9 id=1; api launch 1..2 id=1; kernel gemm 10..20 id=1", "step step>launch step>launch>gemm /step"},
 		{"a repeated id goes to the earliest", "api a 0..1 id=7; api b 2..3 id=7; kernel gemm 10..20 id=7", "a b a>gemm duplicate_correlation=1"},
+		{"a repeated id with no work", "api a 0..1 id=7; api b 2..3 id=7; api c 4..5 id=8; kernel gemm 10..20 id=8", "a b c c>gemm"},
 
 		{"no calls traced", "kernel gemm 10..20 id=7", "gemm unlinked_no_calls=1"},
 		{"no id", "api launch 0..1; kernel gemm 10..20", "launch gemm unlinked_no_id=1"},
