@@ -48,6 +48,11 @@ func TestDispatches(t *testing.T) {
 		INSERT INTO OPS VALUES (1, 2, 1, 3, 'gemm()', 7, 5, 8)`, `
 		kernel "gemm()" 1..2 gpu1/stream 3 id=5
 		counters "gemm()" 1..2 gpu1/queue 2 grid size=256 dispatch id=0 counter SQ_WAVES=4`)
+	check(t, dispatches+`
+		CREATE TABLE COPY (BeginNs, EndNs, Name, pid, "Index", __section);
+		INSERT INTO COPY VALUES (3, 4, 'async-copy', 7, 5, 1)`, `
+		kernel "gemm()" 1..2 gpu1/queue 2 grid size=256 dispatch id=0 counter SQ_WAVES=4
+		copy "Memcpy" 3..4 gpu1/copies`)
 }
 
 func FuzzSizes(f *testing.F) {

@@ -15,6 +15,10 @@ import (
 // readWork reads the kernels, copies and barriers of a HIP trace. Their sizes are
 // only in the text of their calls' arguments.
 func (r *reader) readWork() error {
+	usual, err := r.lowestGPUs()
+	if err != nil {
+		return err
+	}
 	calls := r.scan(hipTable)
 	pid, args := calls.Compute("ifnull(%v, 0)", calls.pid), calls.Column("args")
 	calls.Where("%[1]v LIKE '%%Launch%%' OR %[1]v LIKE 'hipMem%%'", calls.name)
@@ -28,13 +32,13 @@ func (r *reader) readWork() error {
 				p.PID = pid
 			}
 			r.classify(e, table, name)
-			switch d := device(p, gpu.Int()); {
-			case gpu.Missing(): // HSA's own copies, whose Index is no call's
-				e.Track = d.Track(event.Transfers, 0)
+			if gpu.Missing() { // HSA's own copies, whose Index is no HIP call's
+				e.Track = device(p, usual[s.pid.Int()]).Track(event.Transfers, 0)
 				return
-			case stream.Int() != 0:
+			}
+			if d := device(p, gpu.Int()); stream.Int() != 0 {
 				e.Track = d.Track(event.Stream, stream.Int())
-			default:
+			} else {
 				e.Track = d.Track(event.Queue, queue.Int())
 			}
 			if e.Correlation = event.Correlation(s.index.Int()); calls.Find(s.pid.Int(), s.index.Int()) {
@@ -46,6 +50,26 @@ func (r *reader) readWork() error {
 		}
 	}
 	return calls.Close()
+}
+
+// lowestGPUs returns, by pid, the first GPU on which each process ran a kernel. HSA's
+// copies do not name theirs, and GPU 0 may not exist, as the numbers count CPUs too.
+func (r *reader) lowestGPUs() (map[int64]int64, error) {
+	lowest := map[int64]int64{}
+	for _, table := range dispatchTables {
+		s := r.scan(table)
+		gpu := s.Column("gpu-id")
+		err := s.Each(func() error {
+			if known, ok := lowest[s.pid.Int()]; !ok || gpu.Int() < known {
+				lowest[s.pid.Int()] = gpu.Int()
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return lowest, nil
 }
 
 func (r *reader) classify(e *event.Event, table string, name []byte) {
