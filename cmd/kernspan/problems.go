@@ -53,7 +53,7 @@ func (j *job) names() string { return human.Cut(strings.Join(j.inputs.Names(), "
 func (j *job) nothingRead(problems []event.ProblemCount) error {
 	names := j.names()
 	if len(problems) > 0 {
-		return fmt.Errorf("%s: no record could be read, so check the formats in kernspan --help: %s", names, describe(problems[0]))
+		return fmt.Errorf("%s: no record could be read; check that the profiler traced GPU work: %s", names, describe(problems[0]))
 	}
-	return fmt.Errorf("%s: the trace holds no events; check that the program did its work while the profiler was on", names)
+	return fmt.Errorf("%s: the trace holds no events; check that the profiler was told to trace kernels, and that the program ran some meanwhile", names)
 }

@@ -33,7 +33,7 @@ func gpuChart(s *stats.Stats) chart {
 	c := chart{
 		Title:   "Busy and idle",
 		Caption: "Each GPU from its first work to its last, with idle time by cause.",
-		Series:  []series{{"Busy", "work"}, {"Host late", "loss"}, {"Waiting on another stream", "wait"}, {"Launch gaps", "overlap"}, {"Unknown", "rest"}},
+		Series:  []series{{"Busy", "work"}, {"Host late", "loss"}, {"Queued but waiting", "wait"}, {"Launch gaps", "overlap"}, {"Unknown", "rest"}},
 	}
 	shared := slices.ContainsFunc(s.GPUs, func(g stats.GPU) bool { return g.Owner != s.GPUs[0].Owner })
 	for _, g := range s.GPUs {

@@ -118,7 +118,7 @@ func (s *Stats) idleParts() (parts []string) {
 	for _, g := range s.GPUs {
 		sums = [...]int64{sums[0] + g.HostLateNS, sums[1] + g.StreamWaitNS, sums[2] + g.LaunchGapNS, sums[3] + g.UnknownNS}
 	}
-	for i, cause := range []string{"host late", "waiting on another stream", "launch gaps", "unknown"} {
+	for i, cause := range []string{"host late", "queued but waiting", "launch gaps", "unknown"} {
 		if sums[i] > 0 {
 			parts = append(parts, human.Nanos(sums[i])+" "+cause)
 		}

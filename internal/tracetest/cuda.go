@@ -25,6 +25,7 @@ import (
 //	everything   a record of every sort, with 4 kernels, 2 copies and a memset
 //	distinct=N   up to 20000 kernels, each with a name of its own
 //	push=TEXT    begin a range, without starting CUDA; pop ends it
+//	levels=CALLS push (p) and pop (o), in capitals in a second domain, and print each result
 //	init         start CUDA
 //	await=on     wait until capture is on; or await=off
 //	takeover     have another profiler take CUPTI over
