@@ -55,6 +55,6 @@ func hint(names []string, i, length int) string {
 	if shared == len(name) {
 		return ""
 	}
-	from := max(strings.LastIndexAny(name[:shared], " <(:/_")+1, shared-length/2)
+	from := max(strings.LastIndexAny(name[:shared], " <():/_")+1, shared-length/2)
 	return " [" + Cut(Line(name[from:]), length) + "]"
 }

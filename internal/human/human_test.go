@@ -38,6 +38,7 @@ func TestKernelName(t *testing.T) {
 		"void ns::(anonymous namespace)::k()": "k",
 		"void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<float, MulFunctor<float>>>(int)": "vectorized_elementwise_kernel<MulFunctor>",
 		"std::enable_if<!(false), void>::type internal::gemvx::kernel<int>(Params)":                                   "kernel",
+		"enable_if<!T7, void>::type kernel<int>(T1)":                                                                  "kernel",
 		"::": "::",
 	} {
 		if got := human.KernelName(name); got != want {

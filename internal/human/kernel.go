@@ -10,6 +10,18 @@ import (
 // next: in PyTorch's, the functor or the function that made the lambda.
 var functor = regexp.MustCompile(`\w*(?:Functor|_kernel_cuda|_kernel_impl|Kernel(?:CUDA)?Impl|_cuda_out|Ops?\b)\w*|cutlass_\w+`)
 
+// unnamed is NVIDIA's anonymous namespace. ncu drops its "<" with the namespaces before
+// it, so in "f<unnamed>::T>" that bracket is the template's.
+var unnamed = regexp.MustCompile(`(\B<|\b)unnamed>::`)
+
+// WithoutAnonymous takes the anonymous namespaces out of a name.
+func WithoutAnonymous(name string) string {
+	if strings.Contains(name, "unnamed>::") { // which is far quicker than the pattern
+		name = unnamed.ReplaceAllString(name, "")
+	}
+	return strings.ReplaceAll(name, "(anonymous namespace)::", "")
+}
+
 // KernelName shortens a demangled kernel name, which can run to kilobytes, to the
 // function and what it does:
 //
@@ -17,8 +29,7 @@ var functor = regexp.MustCompile(`\w*(?:Functor|_kernel_cuda|_kernel_impl|Kernel
 //
 // becomes "vectorized_elementwise_kernel<AddFunctor>".
 func KernelName(name string) string {
-	signature := strings.ReplaceAll(name, "(anonymous namespace)::", "")
-	signature = strings.ReplaceAll(signature, "<unnamed>::", "")
+	signature := WithoutAnonymous(name)
 	head, rest := signature, ""
 	if i := strings.IndexAny(signature, "<("); i > 0 {
 		head, rest = signature[:i], signature[i:]
@@ -26,7 +37,7 @@ func KernelName(name string) string {
 	if head == signature && !strings.Contains(head, "::") || strings.HasSuffix(head, " ") {
 		return name // no C++ signature
 	}
-	if strings.HasPrefix(head, "std::enable_if") { // the return type comes first
+	if strings.TrimPrefix(head, "std::") == "enable_if" { // the return type comes first
 		if _, function, ok := strings.Cut(rest, "::type "); ok {
 			return KernelName(function)
 		}

@@ -24,7 +24,7 @@ const maxName = 16 << 10
 // Key returns what all spellings of a name share. It tells a template's instances
 // apart, but not namespaces, which ncu leaves out as it likes.
 func Key(name string) string {
-	return parse(strings.TrimPrefix(strings.TrimPrefix(name, "void "), "unnamed>::"), false).key
+	return parse(strings.TrimPrefix(human.WithoutAnonymous(name), "void "), false).key
 }
 
 // Pattern returns a regular expression, not anchored, for all spellings of a name.
@@ -54,7 +54,7 @@ type part struct{ key, pattern string }
 func (p *part) add(key, pattern string) { p.key, p.pattern = p.key+key, p.pattern+pattern }
 
 var (
-	enableIf  = regexp.MustCompile(`^std::enable_if<.*?>::type `)
+	enableIf  = regexp.MustCompile(`^(std::)?enable_if<.*?>::type `)
 	value     = regexp.MustCompile(`^(?:\((.+)\))?(-?\d+|true|false)([ul]*)$`)
 	constLast = regexp.MustCompile(`^(.*?[\w>]) const([ *&]*)$`)
 	constLead = regexp.MustCompile(`^const (.*?)([ *&]*)$`)
@@ -69,7 +69,7 @@ func parse(name string, overloaded bool) (p part) {
 		return part{name, Literal(name)}
 	}
 	if returns := enableIf.FindString(name); returns != "" {
-		name, p.pattern = name[len(returns):], `std::enable_if<.*>::type `
+		name, p.pattern = name[len(returns):], `(std::)?enable_if<.*>::type `
 	}
 	rest := sequence(name, overloaded)
 	p.add(rest.key, rest.pattern)

@@ -28,7 +28,7 @@ var kernels = [][]string{
 	},
 	{"void k<f(a::B const&)::'lambda1'()::operator()() const::'lambda'(float)>(int)"},
 	{"void k<void f<int>(int)::'lambda'()>(int)", "void k<f<int>(int)::{lambda()#1}>(int)", "void k<void f<int>(T1)::[lambda() (instance 1)]>(int)"},
-	{"std::enable_if<!(false), void>::type gemv<int>(int)", "std::enable_if<!T7, void>::type gemv<int>(T1)"},
+	{"std::enable_if<!(false), void>::type gemv<int>(int)", "std::enable_if<!T7, void>::type gemv<int>(T1)", "enable_if<!T7, void>::type gemv<int>(T1)"},
 }
 
 func TestSpellings(t *testing.T) {
@@ -44,6 +44,14 @@ func TestSpellings(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// ncu cuts namespaces off at their last "<", which is part of an anonymous one.
+func TestKeyOfHalfAnAnonymousNamespace(t *testing.T) {
+	const ncu, gnu = "void unnamed>::cat<unnamed>::Opaque<2>, int>(T1 *)", "void at::(anonymous namespace)::cat<at::(anonymous namespace)::Opaque<2u>, int>(char*)"
+	if Key(ncu) != "cat<Opaque<2>,int>" || Key(gnu) != Key(ncu) || Function(ncu) != "cat" {
+		t.Errorf("the keys are %s and %s, and the function is %s", Key(ncu), Key(gnu), Function(ncu))
 	}
 }
 
