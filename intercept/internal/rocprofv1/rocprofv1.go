@@ -4,6 +4,7 @@ package rocprofv1
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -49,7 +50,8 @@ type reader struct {
 	// "__section" took that over. Such a file is read as one process.
 	lanes     bool
 	processes map[int64]*event.Process
-	traced    bool // whether OPS has kernels
+	traced    bool  // whether OPS has kernels
+	hip       *scan // for finding a call by its process and number
 
 	progress *sqlite.Progress
 }
@@ -57,13 +59,18 @@ type reader struct {
 // Read writes the events of db, which was opened from f.
 func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) error {
 	r := &reader{db: db, file: f, w: w, progress: sqlite.NewProgress(ctx, f), processes: map[int64]*event.Process{}}
-	for _, step := range []func() error{r.survey, r.readCalls, r.readMarkers, r.readWork, r.readDispatches} {
+	if err := r.survey(); err != nil {
+		return err
+	}
+	r.hip = r.scan(hipTable)
+	r.hip.IndexBy(r.hip.Compute("ifnull(%v, 0)", r.hip.pid), r.hip.index)
+	for _, step := range []func() error{r.readCalls, r.readMarkers, r.readWork, r.readDispatches} {
 		if err := step(); err != nil {
-			return err
+			return cmp.Or(r.hip.Close(), err)
 		}
 	}
 	f.SetDone(1)
-	return nil
+	return r.hip.Close()
 }
 
 func (r *reader) survey() error {
@@ -137,8 +144,16 @@ func (r *reader) each(s *scan, fill func(e *event.Event, name []byte)) error {
 	})
 }
 
-// readCalls gives an id to HIP's calls only: work names no others, and their
-// numbers can repeat HIP's.
+// hsaID returns the id of the HSA copy or copying call at s. It has none where its number
+// repeats one of HIP's, as it can in older files.
+func (r *reader) hsaID(s *scan) event.Correlation {
+	if r.hip.Find(s.pid.Int(), s.index.Int()) {
+		return 0
+	}
+	return event.Correlation(s.index.Int())
+}
+
+// readCalls gives an id only to the calls that work names.
 func (r *reader) readCalls() error {
 	for _, table := range callTables {
 		s := r.scan(table)
@@ -147,6 +162,8 @@ func (r *reader) readCalls() error {
 			e.Kind, e.Name, e.Track = event.Call, r.w.Intern(name), r.process(s).Thread(thread.Int())
 			if table == hipTable {
 				e.Correlation = event.Correlation(s.index.Int())
+			} else if strings.HasPrefix(e.Name, "hsa_amd_memory_async_copy") {
+				e.Correlation = r.hsaID(s)
 			}
 		})
 		if err != nil {

@@ -50,9 +50,21 @@ func TestDispatches(t *testing.T) {
 		counters "gemm()" 1..2 gpu1/queue 2 grid size=256 dispatch id=0 counter SQ_WAVES=4`)
 	check(t, dispatches+`
 		CREATE TABLE COPY (BeginNs, EndNs, Name, pid, "Index", __section);
-		INSERT INTO COPY VALUES (3, 4, 'async-copy', 7, 5, 1)`, `
+		INSERT INTO COPY VALUES (3, 4, 'async-copy', 7, 5, 1);
+		CREATE TABLE HSA (BeginNs, EndNs, pid, tid, Name, "Index", __section);
+		INSERT INTO HSA VALUES (2, 3, 7, 7, 'hsa_amd_memory_async_copy', 5, 3), (5, 6, 7, 7, 'hsa_dispatch', 5, 3)`, `
 		kernel "gemm()" 1..2 gpu1/queue 2 grid size=256 dispatch id=0 counter SQ_WAVES=4
-		copy "Memcpy" 3..4 gpu1/copies`)
+		api "hsa_amd_memory_async_copy" 2..3 thread 7 id=5
+		copy "Memcpy" 3..4 gpu1/copies id=5
+		api "hsa_dispatch" 5..6 thread 7`)
+}
+
+func TestStartBeforeDispatch(t *testing.T) {
+	check(t, `CREATE TABLE KERN ("Index", KernelName, DispatchNs, BeginNs, EndNs);
+		INSERT INTO KERN VALUES (0, 'early', 2000000, 1, 3000000), (1, 'skewed', 4000900, 4000000, 4001000)`, `
+		kernel "early" 1..3000000 gpu0/queue 0 dispatch id=0
+		kernel "skewed" 4000000..4001000 gpu0/queue 0 dispatch id=1
+		problem implausible_times=1`)
 }
 
 func FuzzSizes(f *testing.F) {

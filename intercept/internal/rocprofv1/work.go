@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"time"
 
 	"github.com/kernspan/kernspan/intercept/internal/amd"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
@@ -11,6 +12,11 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/sqlite"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
+
+var implausible = event.Problem{
+	Name: "implausible_times",
+	Help: "kernels start over a millisecond before they were dispatched, so rocprof's stamp is wrong; they were kept as recorded, and last too long",
+}
 
 // readWork reads the kernels, copies and barriers of a HIP trace. Their sizes are
 // only in the text of their calls' arguments.
@@ -32,8 +38,8 @@ func (r *reader) readWork() error {
 				p.PID = pid
 			}
 			r.classify(e, table, name)
-			if gpu.Missing() { // HSA's own copies, whose Index is no HIP call's
-				e.Track = device(p, usual[s.pid.Int()]).Track(event.Transfers, 0)
+			if gpu.Missing() { // HSA's own copies
+				e.Track, e.Correlation = device(p, usual[s.pid.Int()]).Track(event.Transfers, 0), r.hsaID(s)
 				return
 			}
 			if d := device(p, gpu.Int()); stream.Int() != 0 {
@@ -137,8 +143,12 @@ func (r *reader) readDispatches() error {
 		if r.traced && len(counters) == 0 {
 			continue
 		}
+		dispatched := s.Column("DispatchNs")
 		err := r.each(s, func(e *event.Event, name []byte) {
 			e.Kind, e.Name = kind, r.kernels.Name(r.w, name)
+			if kind == event.Kernel && dispatched.Int()-int64(e.Start) > int64(time.Millisecond) {
+				r.w.Problem(implausible, 1, s.place)
+			}
 			e.Track = device(r.process(s), fields[amd.GPU].Int()).Track(event.Queue, fields[amd.Queue].Int())
 			amd.Resources(&r.w.Args, func(f amd.Field) (int64, bool) { return fields[f].Int(), !fields[f].Null() })
 			r.w.Extra.Int(event.ArgDispatch, s.index.Int())
