@@ -138,7 +138,8 @@ func mayBeTrace(path string, err error) bool {
 	if errors.Is(err, errEmpty) {
 		return slices.Contains([]string{".json", ".csv", ".db", ".sqlite"}, filepath.Ext(input.Unpacked(path)))
 	}
-	return !errors.Is(err, errUnknown) && !errors.Is(err, errLegacyJSON)
+	_, byproduct := errors.AsType[byproductError](err)
+	return !byproduct && !errors.Is(err, errUnknown)
 }
 
 // files returns what was found, less the CSV files that only describe a run or

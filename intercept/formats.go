@@ -83,8 +83,12 @@ var (
 	errUnknown       = errors.New("this is no trace in a known format; " + known)
 	errOtherDatabase = errors.New("this SQLite database is no profiler's that we know; " + known)
 	errNoCode        = errors.New("this is part of a thread trace whose code.json is missing or broken; copy the whole ui_output_* folder")
-	errLegacyJSON    = errors.New("this JSON of rocprof v1 has no correlation ids; use the .db file beside it")
 )
+
+// A byproductError names the file to use in place of one that a profiler writes beside it.
+type byproductError string
+
+func (e byproductError) Error() string { return string(e) }
 
 // recognise tells f's format, or else what it is and what to do about it.
 func recognise(f *input.File) (*format, error) {
@@ -93,7 +97,9 @@ func recognise(f *input.File) (*format, error) {
 	case len(bytes.TrimSpace(f.Head)) == 0:
 		return nil, errEmpty
 	case starts("{") && bytes.Contains(f.Head, []byte(`"BeginNs"`)):
-		return nil, errLegacyJSON
+		return nil, byproductError("this JSON of rocprof v1 has no correlation ids; use the .db file beside it")
+	case strings.HasSuffix(f.Name, ".xplane.pb"):
+		return nil, byproductError("this is XLA's own format; use the trace.json.gz beside it, which jax.profiler.trace writes")
 	case starts("NVIDIA Tegra Profiler Report") || strings.HasSuffix(f.Name, ".nsys-rep"):
 		return nil, fmt.Errorf("only Nsight Systems can read its own reports; run `nsys export --type sqlite %s` and use the .sqlite file", human.Shell(f.Name))
 	case starts("version https://git-lfs."):
@@ -107,6 +113,9 @@ func recognise(f *input.File) (*format, error) {
 		if format.is(f.Head) {
 			return format, nil
 		}
+	}
+	if counters.IsOlderTimes(f.Head) {
+		return nil, byproductError("this CSV of rocprof v1 has neither calls nor counters; use the .db file or the pmc_perf.csv beside it")
 	}
 	if att.IsPart(f.Name) && strings.HasPrefix(filepath.Base(filepath.Dir(f.Name)), "ui_output_") {
 		return nil, errNoCode

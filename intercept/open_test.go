@@ -109,6 +109,7 @@ func TestOpen(t *testing.T) {
 func TestRefusalsNameFileCauseAndRemedy(t *testing.T) {
 	folder{
 		"empty.json": " \n", "notes.txt": "hello", "cut.json": oneKernel[:40], "logs/run.log": "done",
+		"v1.csv": "Index,KernelName,queue-index,BeginNs,EndNs\n0,k,0,1,2\n", "host.xplane.pb": "\x0a\x01",
 		"pointer.json": "version https://git-lfs.github.com/spec/v1\n", "trace.xz": "\xfd7zXZ\x00",
 		"reports/a.nsys-rep": "NVIDIA Tegra Profiler Report 1.0", "notes.db": contentOf(t, tracetest.SQLite(t, "CREATE TABLE notes (text)")),
 	}.enter(t)
@@ -122,6 +123,8 @@ func TestRefusalsNameFileCauseAndRemedy(t *testing.T) {
 		"pointer.json":       "pointer.json: this is a Git LFS pointer and not the trace itself; run `git lfs pull`",
 		"trace.xz":           "trace.xz: this is an archive, or packed with something other than gzip or zstd; unpack it first",
 		"reports/a.nsys-rep": "reports/a.nsys-rep: only Nsight Systems can read its own reports; run `nsys export --type sqlite reports/a.nsys-rep`",
+		"v1.csv":             "v1.csv: this CSV of rocprof v1 has neither calls nor counters; use the .db",
+		"host.xplane.pb":     "host.xplane.pb: this is XLA's own format; use the trace.json.gz",
 		"reports":            "reports/a.nsys-rep: only Nsight Systems can read its own reports",
 	} {
 		if _, err := summary(t, input); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "\n") {

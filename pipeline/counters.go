@@ -66,27 +66,35 @@ func (o *order) planPasses(ctx context.Context) error {
 
 func hasKernels(h *held) bool { return h.kernels > 0 }
 
-// promote makes kernels of the first pass's dispatches. Processes that count the
-// same things are ranks of that pass, and not further passes.
+// promote makes kernels of one pass's dispatches: of the first, or among passes with no
+// number of one that has durations and the most counters, as a profiler's merged table
+// has. Processes that count the same things are ranks of that pass, and not further passes.
 func (o *order) promote(ctx context.Context) error {
-	var first []string
-	for _, h := range o.processes {
-		if len(h.counters) == 0 {
-			continue
+	counted := slices.DeleteFunc(slices.Clone(o.processes), func(h *held) bool { return len(h.counters) == 0 })
+	if len(counted) == 0 {
+		return nil
+	}
+	worth := func(h *held) int {
+		if !slices.ContainsFunc(h.counters, func(e *event.Event) bool { return e.End > e.Start }) {
+			return 0
 		}
-		var keys []string
-		for a := range h.counters[0].Extra.All() {
-			keys = append(keys, a.Key)
-		}
-		if first != nil && !slices.Equal(keys, first) {
+		return 1 + strings.Count(h.counted(), "\n")
+	}
+	chosen := slices.MinFunc(counted, func(a, b *held) int {
+		return cmp.Or(cmp.Compare(a.process.Pass, b.process.Pass), cmp.Compare(worth(b), worth(a)))
+	}).counted()
+	for _, h := range counted {
+		if h.counted() != chosen {
 			continue
 		}
 		kernels := make([]event.Event, len(h.counters))
 		for i, e := range h.counters {
 			kernels[i] = *e
-			kernels[i].Kind = event.Kernel
+			if kernels[i].Kind = event.Kernel; e.End == e.Start {
+				o.problems.Add(unknownDurations, 1, e.Name)
+			}
 		}
-		first, h.counters = keys, nil
+		h.counters = nil
 		o.problems.Add(counterTimeline, int64(len(kernels)), "")
 		if err := o.add(ctx, kernels); err != nil {
 			return err
@@ -95,16 +103,22 @@ func (o *order) promote(ctx context.Context) error {
 	return nil
 }
 
+// counted returns the names of h's counters, a line each.
+func (h *held) counted() string {
+	var names strings.Builder
+	for name := range h.counters[0].Counters() {
+		names.WriteString(name + "\n")
+	}
+	return names.String()
+}
+
 func (o *order) newPass(h *held, own bool, names *nameIndex) *pass {
 	p := &pass{
-		left: int64(len(h.counters)), byDispatch: map[int64]*event.Event{},
+		counts: h.counted(), left: int64(len(h.counters)), byDispatch: map[int64]*event.Event{},
 		byName: map[string][]*event.Event{}, byFunction: map[string][]*event.Event{},
 	}
 	if own {
 		p.own = h.process
-	}
-	for name := range h.counters[0].Counters() {
-		p.counts += name + "\n"
 	}
 	for _, e := range h.counters {
 		p.byDispatch[dispatchID(e)] = e

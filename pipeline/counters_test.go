@@ -80,6 +80,16 @@ func TestCounters(t *testing.T) {
 		{"counters alone give the timeline", func(a, b, _ *event.Process) []event.Event {
 			return []event.Event{onGPU(a, event.Counters, "k", 10, hits, 1), onGPU(b, event.Counters, "k", 900, misses, 2)}
 		}, "k@10(HIT=1)(MISS=2) counter_timeline=1 unlinked_no_calls=1"},
+		{"of several tables the widest with durations does", func(a, b, c *event.Process) []event.Event {
+			untimed := onGPU(a, event.Counters, "k", 1, hits, 1, misses, 1, event.CounterPrefix+"X", 1)
+			untimed.End = untimed.Start
+			return []event.Event{untimed, onGPU(b, event.Counters, "k", 900, hits, 2), onGPU(c, event.Counters, "k", 10, hits, 3, misses, 3)}
+		}, "k@10(HIT=3)(MISS=3)(X=1) counter_timeline=1 unlinked_no_calls=1"},
+		{"no table has durations", func(a, _, _ *event.Process) []event.Event {
+			untimed := onGPU(a, event.Counters, "k", 1, hits, 1)
+			untimed.End = untimed.Start
+			return []event.Event{untimed}
+		}, "k@1(HIT=1) counter_timeline=1 unknown_durations=1 unlinked_no_calls=1"},
 		{"a later pass gives only its counters", func(a, b, _ *event.Process) []event.Event {
 			a.Pass, b.Pass = 2, 1
 			return []event.Event{onGPU(a, event.Kernel, "k", 900), onGPU(a, event.Counters, "k", 900, misses, 2), onGPU(b, event.Kernel, "k", 10)}

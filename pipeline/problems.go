@@ -63,6 +63,10 @@ var (
 		Name: "counter_timeline",
 		Help: "kernels come from a counter profile, whose start times are not the program's own; add a kernel trace of the same program",
 	}
+	unknownDurations = event.Problem{
+		Name: "unknown_durations",
+		Help: "dispatches have counters but no usable times, and are shown as instants; add a kernel trace of the same program",
+	}
 	unpaired = event.Problem{
 		Name: "unpaired_operators",
 		Help: "forward or backward links point at no operator, and were left out",

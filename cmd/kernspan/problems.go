@@ -27,7 +27,7 @@ func harmless(p event.ProblemCount) bool {
 	return p.Unlinked() ||
 		slices.Contains([]string{
 			"work_before_launch", "mixed_clocks", "counter_timeline", "repeated_passes", "unsupported_records",
-			"assumed_clock", "unmatched_thread_traces", "undecoded_samples",
+			"assumed_clock", "unmatched_thread_traces", "undecoded_samples", "uncollected_counters",
 		}, p.Name)
 }
 

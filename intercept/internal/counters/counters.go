@@ -1,5 +1,6 @@
 // Package counters reads the CSV files of the profilers that replay a program to
-// collect hardware counters: rocprofiler-compute's pmc_perf.csv and `ncu --csv`.
+// collect hardware counters: the tables of rocprofiler-compute, such as pmc_perf.csv,
+// those of the older rocprof, and `ncu --csv`.
 //
 // Neither has a timeline: the first averages its timestamps over passes, and the
 // second gives only durations. So dispatches are laid end to end, in their order.
@@ -32,13 +33,13 @@ const (
 )
 
 var (
-	noDuration = event.Problem{
-		Name: "unknown_durations",
-		Help: "dispatches have counters but no usable times, and are shown as instants; a spreadsheet may have rounded them, or ncu lacked gpu__time_duration.sum",
+	uncollected = event.Problem{
+		Name: "uncollected_counters",
+		Help: "counter values are n/a, as the profiler could not collect them on this GPU or for this kernel",
 	}
 	unreadable = event.Problem{
 		Name: "unreadable_counters",
-		Help: "counter values that are no number, such as n/a, were left out; the profiler could not collect them, or the file was edited",
+		Help: "counter values that are no number were left out; the file may have been edited",
 	}
 )
 
@@ -198,8 +199,6 @@ func (r *reader) emit(held map[key]*dispatch) error {
 		e := event.Event{Kind: event.Counters, Name: r.kernels.Name(r.w, []byte(d.name)), Start: p.now}
 		if d.duration > 0 && d.duration < maxDuration {
 			p.now += event.Time(d.duration + 0.5)
-		} else {
-			r.w.Problem(noDuration, 1, r.file.Name)
 		}
 		device, vendor, kind := p.Device(int(d.gpu)), "AMD", event.Queue
 		if isNCU(r.header.Names) {

@@ -34,7 +34,15 @@ const (
 	pmcEvents = `counters "a()" 1000..1010 gpu1/queue 0 grid size=64 dispatch id=0 counter SQ_WAVES=4 counter TCC_HIT_sum=5 counter TCC_MISS=7
 counters "b" 1010..1030 gpu1/queue 0 grid size=64 dispatch id=1 counter TCC_HIT_sum=3 counter TCC_MISS=7
 counters "a()" 1030..1030 gpu1/queue 0 grid size=64 dispatch id=2 counter SQ_WAVES=4 counter TCC_HIT_sum=5 counter TCC_MISS=7
-problem unknown_durations=1
+problem uncollected_counters=1
+`
+	long = `GPU_ID,GUID,Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp,Counter_Name,Counter_Value
+2,a-b,0,k,10,30,SQ_WAVES,4.0
+2,a-b,1,k,40,45,SQ_WAVES,?
+2,a-b,0,k,10,30,TCC_HIT,6.0
+`
+	longEvents = `counters "k" 1000..1020 gpu2/queue 0 dispatch id=0 counter SQ_WAVES=4 counter TCC_HIT=6
+counters "k" 1020..1025 gpu2/queue 0 dispatch id=1
 problem unreadable_counters=1
 `
 	raw = `==PROF== Connected to "a
@@ -72,6 +80,9 @@ func TestRead(t *testing.T) {
 		{"pmc cut", pmc + "3,a(),1,6", strings.Replace(pmcEvents, "problem", "problem damaged_records=1\nproblem", 1)},
 		{"pmc with carriage returns", strings.ReplaceAll(pmc, "\n", "\r"), pmcEvents},
 		{"raw with carriage returns", strings.ReplaceAll(raw, "\n", "\r") + "\n", rawEvents},
+		{"a row for each counter", long, longEvents},
+		{"rocprof's derived counters", "Index,KernelName,gpu-id,queue-index,LDSInsts\n0,k,8,0,2.5\n", "counters \"k\" 1000..1000 gpu8/queue 0 dispatch id=0 counter LDSInsts=2.5\n"},
+		{"details with only points to show the locale", strings.NewReplacer("1,000", "1.000", `"1.5"`, `"1500"`, "usecond", "msecond").Replace(details), detailsEvents},
 		{"raw", raw, rawEvents},
 		{"raw in German", strings.NewReplacer("1,004.10", "1.004,10", "1.5", "1,5").Replace(raw), rawEvents},
 		{"raw cut", raw + `"1","k","7","(2, 1, 1)","9","1","1`, rawEvents + "problem damaged_records=1\n"},
@@ -103,6 +114,7 @@ func TestUnclearFilesSayWhy(t *testing.T) {
 func TestIsLeavesOthers(t *testing.T) {
 	for _, head := range []string{
 		"", "Dispatch_Id,Kernel_Name,Grid_Size,Counter_Name,Counter_Value\n1,k,1,SQ_WAVES,4\n",
+		"Index,KernelName,gpu-id,queue-index,BeginNs,EndNs,DurationNs\n",
 		"Kind,Agent_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n",
 	} {
 		if Is([]byte(head)) {
@@ -130,7 +142,7 @@ func TestReferences(t *testing.T) {
 		total, value                    float64
 	}{
 		{"counters/mixbench-mi200/pmc_perf.csv", "", "SQ_WAVES", "L2 hit rate", 167, 11338240, 5.98},
-		{"counters/vcopy-mi300x/pmc_perf.csv", "unknown_durations=3", "SQ_WAVES", "", 3, 3 * 1048576 / 64, 0},
+		{"counters/vcopy-mi300x/pmc_perf.csv", "", "SQ_WAVES", "", 3, 3 * 1048576 / 64, 0},
 		{"h100/mixed-ncu.csv", "", "", "", 12, 0, 0},
 	} {
 		got := run(t, readertest.Look(t, tracetest.Shared(t, "traces", tt.path)), heldBytes)
@@ -153,7 +165,7 @@ func TestReferences(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{pmc, raw, details} {
+	for _, seed := range []string{pmc, long, raw, details} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {

@@ -39,6 +39,7 @@ type metric struct {
 	name  string
 	key   string  // empty unless it is a measurement
 	scale float64 // to its base unit
+	whole bool    // it counts, and so has no decimals
 }
 
 // newMetric tells measurements from the attributes of a device or a launch: only
@@ -50,6 +51,7 @@ func newMetric(section, name, unit string) metric {
 	if lower == "memory throughput" && base != "%" { // two sections use the label
 		m.name = "dram__bytes.sum.per_second"
 	}
+	m.whole = scale == 1 && strings.HasSuffix(m.name, ".sum")
 	switch {
 	case strings.Contains(m.name, "__"):
 		if strings.Contains(m.name, ".") && !strings.HasPrefix(m.name, "device__") && !strings.HasPrefix(m.name, "launch__") {
@@ -106,6 +108,9 @@ func (m *metric) take(d *dispatch, t *csvtable.Table, i int) {
 		return
 	}
 	v, ok := counter(t, i)
+	if n, grouped := t.GroupedByPoints(i); m.whole && grouped { // the file may have nothing else that shows its locale
+		v = float64(n)
+	}
 	if v *= m.scale; !ok || math.IsInf(v, 0) {
 		return
 	}

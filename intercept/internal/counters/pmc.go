@@ -91,9 +91,11 @@ func (c *pmcCounter) value(t *csvtable.Table) (float64, bool) {
 func (r *reader) pmcLayout() layout {
 	var fields [amd.Fields]int
 	var counters []*pmcCounter
+	var nameAt, valueAt int // where there is a row for each counter, as in the newer rocprofiler-compute
 	return func(t *csvtable.Table) *dispatch {
 		if counters == nil {
 			fields, counters = pmcColumns(t.Names)
+			nameAt, valueAt = csvtable.Column(t.Names, "Counter Name"), csvtable.Column(t.Names, "Counter Value")
 		}
 		field := func(f amd.Field) (int64, bool) { return t.Integer(fields[f]) }
 		id, ok := field(amd.Dispatch)
@@ -115,6 +117,13 @@ func (r *reader) pmcLayout() layout {
 		}
 		amd.Resources(&d.args, field)
 		d.args = append(d.args, r.system.args...)
+		if valueAt >= 0 {
+			if v, ok := counter(t, valueAt); ok {
+				d.values = []value{{event.CounterPrefix + t.Text(nameAt), v}}
+			}
+			d.row = 0
+			return d
+		}
 		d.values = make([]value, 0, len(counters))
 		for _, c := range counters {
 			if v, ok := c.value(t); ok {

@@ -208,15 +208,24 @@ func (t *Table) Number(i int) (float64, bool) {
 
 // Integer is exact even for a timestamp that a float64 would round.
 func (t *Table) Integer(i int) (int64, bool) {
-	s := t.Cell(i)
-	if t.header.Separator == ';' && groupedByPoints.MatchString(s) { // an integer has no decimals
-		s = strings.ReplaceAll(s, ".", "")
+	if n, err := strconv.ParseInt(t.Cell(i), 10, 64); err == nil {
+		return n, true
 	}
-	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
+	if n, ok := t.GroupedByPoints(i); ok && t.header.Separator == ';' { // an integer has no decimals
 		return n, true
 	}
 	if v, ok := t.Number(i); ok && math.Abs(v) < math.MaxInt64 {
 		return int64(v), true
 	}
 	return 0, false
+}
+
+// GroupedByPoints parses a cell such as "117.344" as an integer, for a caller who knows
+// that it is one.
+func (t *Table) GroupedByPoints(i int) (int64, bool) {
+	if !groupedByPoints.MatchString(t.Cell(i)) {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(strings.ReplaceAll(t.Cell(i), ".", ""), 10, 64)
+	return n, err == nil
 }

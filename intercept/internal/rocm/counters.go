@@ -12,16 +12,10 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-var (
-	untimedCounters = event.Problem{
-		Name: "untimed_counters",
-		Help: "dispatches have hardware counters but no times, so only their order is known; add --kernel-trace to the run",
-	}
-	invalidCounter = event.Problem{
-		Name: "invalid_counter_values",
-		Help: "values of hardware counters are infinite or no number, as a ratio over zero is, and were left out",
-	}
-)
+var invalidCounter = event.Problem{
+	Name: "invalid_counter_values",
+	Help: "values of hardware counters are infinite or no number, as a ratio over zero is, and were left out",
+}
 
 // A sample is the value of one instance of a hardware counter.
 type sample struct {
@@ -38,7 +32,6 @@ func (s *sink) counterKey(name []byte) string {
 // counters adds a dispatch with the sum of each counter. It reorders samples.
 func (s *sink) counters(r *record, samples []sample) {
 	if r.start == 0 || r.end == 0 {
-		s.count(untimedCounters)
 		r.start, r.end = max(r.dispatch, 1), max(r.dispatch, 1)
 	}
 	e := s.dispatch(r, event.Counters)

@@ -100,8 +100,7 @@ var csvTests = []struct{ name, in, want string }{
 		problem damaged_records=1
 		problem invalid_counter_values=1`},
 	{"counters without times", countersFile, `
-		counters "k(a, b)" 1..1 gpu1/queue 0 shared memory=0 scratch size=0 dispatch id=1 counter SQ_WAVES=15000000
-		problem untimed_counters=1`},
+		counters "k(a, b)" 1..1 gpu1/queue 0 shared memory=0 scratch size=0 dispatch id=1 counter SQ_WAVES=15000000`},
 	{"rounded number", agentsFile + next + callsHeader + "\nHIP_RUNTIME_API,f,1,1,1,1.23457E+15,5",
 		`error: in 77_kernel_trace.b: line 3: Start_Timestamp is "1.23457E+15", a number that a spreadsheet has rounded; use the file as rocprofv3 wrote it`},
 	{"row of totals", kernelsHeader + "1,1,k,1,2\nTotal,,,1,2", `

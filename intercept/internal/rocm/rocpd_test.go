@@ -81,8 +81,7 @@ func TestRocpd(t *testing.T) {
 			counters "k" 2..2 gpu2/queue 0 shared memory=0 scratch size=0 dispatch id=2 counter B=9
 			kernel "k" 4..5 gpu2/queue 0 shared memory=0 scratch size=0 dispatch id=1
 			counters "k" 4..5 gpu2/queue 0 shared memory=0 scratch size=0 dispatch id=1 counter A=0.5 counter B=5
-			problem unsupported_records=1
-			problem untimed_counters=1`},
+			problem unsupported_records=1`},
 		{"arguments and any domain", tables + `
 			INSERT INTO rocpd_string VALUES (5, 'NOVEL'); INSERT INTO rocpd_event VALUES (5, 5, 8, 0, NULL);
 			CREATE TABLE rocpd_region (pid, tid, start, end, name_id, event_id); INSERT INTO rocpd_region VALUES (1, 1, 3, 4, 3, 5), (1, 1, 1, 2, 3, 4);
