@@ -85,6 +85,7 @@ func TestRead(t *testing.T) {
 		{"details with only points to show the locale", strings.NewReplacer("1,000", "1.000", `"1.5"`, `"1500"`, "usecond", "msecond").Replace(details), detailsEvents},
 		{"raw", raw, rawEvents},
 		{"raw in German", strings.NewReplacer("1,004.10", "1.004,10", "1.5", "1,5").Replace(raw), rawEvents},
+		{"raw in French", strings.NewReplacer("1,004.10", "1\u202f004,10", `"1.5"`, `"1500"`, "usecond", "ns").Replace(raw), rawEvents},
 		{"raw cut", raw + `"1","k","7","(2, 1, 1)","9","1","1`, rawEvents + "problem damaged_records=1\n"},
 		{"details", details, detailsEvents},
 		{"details reversed", reversed(details), detailsEvents},

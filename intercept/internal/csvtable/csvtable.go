@@ -35,7 +35,7 @@ type Header struct {
 }
 
 // decimalComma matches a cell that is a number only where "1.234,5" is one.
-var decimalComma = regexp.MustCompile(`(?i)^-?((\d+|\d{1,3}(\.\d{3})+),(\d\d?|\d{4,}|\d+E[-+]\d+)|0,\d+|\d{1,3}(\.\d{3}){2,})$`)
+var decimalComma = regexp.MustCompile(`(?i)^-?((\d+|\d{1,3}([. \x{a0}\x{202f}]\d{3})+),(\d\d?|\d{4,}|\d+E[-+]\d+)|0,\d+|\d{1,3}(\.\d{3}){2,})$`)
 
 // decimalPoint matches a cell that is a number only where "1,234.5" is one.
 var decimalPoint = regexp.MustCompile(`^-?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})$`)
