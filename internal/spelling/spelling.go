@@ -65,7 +65,7 @@ var (
 )
 
 func parse(name string, overloaded bool) (p part) {
-	if len(name) > maxName || !strings.ContainsAny(name, "<(") {
+	if len(name) > maxName || !strings.ContainsAny(name, "<(") || strings.ContainsAny(name, "\r\n") { // which "." does not match
 		return part{name, Literal(name)}
 	}
 	if returns := enableIf.FindString(name); returns != "" {
