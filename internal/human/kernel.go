@@ -3,12 +3,10 @@ package human
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 )
-
-// functor finds the template argument that tells one generic kernel from the
-// next: in PyTorch's, the functor or the function that made the lambda.
-var functor = regexp.MustCompile(`\w*(?:Functor|_kernel_cuda|_kernel_impl|Kernel(?:CUDA)?Impl|_cuda_out|Ops?\b)\w*|cutlass_\w+`)
 
 // unnamed is NVIDIA's anonymous namespace. ncu drops its "<" with the namespaces before
 // it, so in "f<unnamed>::T>" that bracket is the template's.
@@ -43,12 +41,29 @@ func KernelName(name string) string {
 		}
 	}
 	short := head[strings.LastIndexAny(head, ": ")+1:]
-	if strings.HasPrefix(rest, "<") {
-		for _, what := range functor.FindAllString(rest, 4) {
-			if !strings.HasPrefix(what, "gpu_kernel") && what != "BinaryFunctor" && !strings.HasSuffix(what, "UnaryFunctor") {
-				return short + "<" + what + ">"
-			}
-		}
+	if what := functor(rest); what != "" {
+		return short + "<" + what + ">"
 	}
 	return cmp.Or(short, name)
+}
+
+// functorMarks are parts of the words that functor looks for. A pattern for them would
+// take a fifth of the time in which a short trace becomes spans.
+var functorMarks = []string{"Functor", "_kernel_cuda", "_kernel_impl", "KernelImpl", "KernelCUDAImpl", "_cuda_out"}
+
+// functor finds the template argument that tells one generic kernel from the
+// next: in PyTorch's, the functor or the function that made the lambda.
+func functor(arguments string) string {
+	if !strings.HasPrefix(arguments, "<") {
+		return ""
+	}
+	for word := range strings.FieldsFuncSeq(arguments, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		switch {
+		case strings.HasPrefix(word, "gpu_kernel"), word == "BinaryFunctor", strings.HasSuffix(word, "UnaryFunctor"): // wrappers
+		case strings.HasPrefix(word, "cutlass_"), strings.HasSuffix(word, "Op"), strings.HasSuffix(word, "Ops"),
+			slices.ContainsFunc(functorMarks, func(mark string) bool { return strings.Contains(word, mark) }):
+			return word
+		}
+	}
+	return ""
 }
