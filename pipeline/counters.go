@@ -70,21 +70,30 @@ func hasKernels(h *held) bool { return h.kernels > 0 }
 // number of one that has durations and the most counters, as a profiler's merged table
 // has. Processes that count the same things are ranks of that pass, and not further passes.
 func (o *order) promote(ctx context.Context) error {
-	counted := slices.DeleteFunc(slices.Clone(o.processes), func(h *held) bool { return len(h.counters) == 0 })
-	if len(counted) == 0 {
+	type candidate struct {
+		*held
+		counts string
+		worth  int // 0 without durations
+	}
+	var candidates []candidate
+	for _, h := range o.processes {
+		if len(h.counters) == 0 {
+			continue
+		}
+		c := candidate{held: h, counts: h.counted()}
+		if slices.ContainsFunc(h.counters, func(e *event.Event) bool { return e.End > e.Start }) {
+			c.worth = 1 + strings.Count(c.counts, "\n")
+		}
+		candidates = append(candidates, c)
+	}
+	if len(candidates) == 0 {
 		return nil
 	}
-	worth := func(h *held) int {
-		if !slices.ContainsFunc(h.counters, func(e *event.Event) bool { return e.End > e.Start }) {
-			return 0
-		}
-		return 1 + strings.Count(h.counted(), "\n")
-	}
-	chosen := slices.MinFunc(counted, func(a, b *held) int {
-		return cmp.Or(cmp.Compare(a.process.Pass, b.process.Pass), cmp.Compare(worth(b), worth(a)))
-	}).counted()
-	for _, h := range counted {
-		if h.counted() != chosen {
+	chosen := slices.MinFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.process.Pass, b.process.Pass), cmp.Compare(b.worth, a.worth))
+	})
+	for _, h := range candidates {
+		if h.counts != chosen.counts {
 			continue
 		}
 		kernels := make([]event.Event, len(h.counters))

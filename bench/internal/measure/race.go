@@ -52,11 +52,12 @@ func Race(rounds int, sides ...Side) ([]Result, error) {
 			if err != nil {
 				return nil, err
 			}
-			seconds[i] = append(seconds[i], s.Seconds)
-			slices.Sort(seconds[i])
-			n := len(seconds[i])
-			results[i] = Result{seconds[i][n/2], seconds[i][0], seconds[i][n-1], max(results[i].PeakMiB, s.PeakMiB)}
+			seconds[i], results[i].PeakMiB = append(seconds[i], s.Seconds), max(results[i].PeakMiB, s.PeakMiB)
 		}
+	}
+	for i, times := range seconds {
+		slices.Sort(times)
+		results[i].Median, results[i].Least, results[i].Most = times[rounds/2], times[0], times[rounds-1]
 	}
 	return results, nil
 }

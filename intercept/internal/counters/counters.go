@@ -2,8 +2,8 @@
 // collect hardware counters: the tables of rocprofiler-compute, such as pmc_perf.csv,
 // those of the older rocprof, and `ncu --csv`.
 //
-// Neither has a timeline: the first averages its timestamps over passes, and the
-// second gives only durations. So dispatches are laid end to end, in their order.
+// None is read as a timeline: rocprofiler-compute averages its timestamps over passes,
+// and ncu gives only durations. So dispatches are laid end to end, in their order.
 package counters
 
 import (

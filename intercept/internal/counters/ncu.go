@@ -108,8 +108,10 @@ func (m *metric) take(d *dispatch, t *csvtable.Table, i int) {
 		return
 	}
 	v, ok := counter(t, i)
-	if n, grouped := t.GroupedByPoints(i); m.whole && grouped { // the file may have nothing else that shows its locale
-		v = float64(n)
+	if m.whole {
+		if n, grouped := t.GroupedByPoints(i); grouped { // the file may have nothing else that shows its locale
+			v = float64(n)
+		}
 	}
 	if v *= m.scale; !ok || math.IsInf(v, 0) {
 		return

@@ -211,8 +211,10 @@ func (t *Table) Integer(i int) (int64, bool) {
 	if n, err := strconv.ParseInt(t.Cell(i), 10, 64); err == nil {
 		return n, true
 	}
-	if n, ok := t.GroupedByPoints(i); ok && t.header.Separator == ';' { // an integer has no decimals
-		return n, true
+	if t.header.Separator == ';' {
+		if n, ok := t.GroupedByPoints(i); ok { // an integer has no decimals
+			return n, true
+		}
 	}
 	if v, ok := t.Number(i); ok && math.Abs(v) < math.MaxInt64 {
 		return int64(v), true
