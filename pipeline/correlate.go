@@ -3,11 +3,11 @@ package pipeline
 import (
 	"context"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/pipeline/internal/audit"
 	"github.com/kernspan/kernspan/pipeline/internal/batch"
 	"github.com/kernspan/kernspan/pipeline/internal/correlate"
-	"github.com/kernspan/kernspan/pipeline/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/internal/filter"
 	"github.com/kernspan/kernspan/pipeline/internal/limit"
 	"github.com/kernspan/kernspan/pipeline/internal/order"

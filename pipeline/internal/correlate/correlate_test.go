@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/pipeline/internal/audit"
 	"github.com/kernspan/kernspan/pipeline/internal/correlate"
-	"github.com/kernspan/kernspan/pipeline/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/internal/filter"
 	"github.com/kernspan/kernspan/pipeline/internal/stagetest"
 )

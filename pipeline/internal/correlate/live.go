@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
-	"github.com/kernspan/kernspan/pipeline/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/internal/intake"
 	"github.com/kernspan/kernspan/pipeline/internal/problem"
 )

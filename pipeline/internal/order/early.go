@@ -1,9 +1,9 @@
 package order
 
 import (
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/pipeline/internal/dispatch"
-	"github.com/kernspan/kernspan/pipeline/internal/extsort"
 )
 
 // maxWaiting bounds the events that wait for their kernel. Clocks disagree by

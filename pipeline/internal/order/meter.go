@@ -3,9 +3,9 @@ package order
 import (
 	"unsafe"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/internal/semantics"
 	"github.com/kernspan/kernspan/pipeline/event"
-	"github.com/kernspan/kernspan/pipeline/internal/extsort"
 )
 
 const meterSlotBits = 13

@@ -3,10 +3,10 @@ package order_test
 import (
 	"testing"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/pipeline/internal/audit"
 	"github.com/kernspan/kernspan/pipeline/internal/correlate"
-	"github.com/kernspan/kernspan/pipeline/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/internal/filter"
 	"github.com/kernspan/kernspan/pipeline/internal/order"
 	"github.com/kernspan/kernspan/pipeline/internal/stagetest"

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
-	"github.com/kernspan/kernspan/pipeline/internal/extsort"
 )
 
 // Once a trace has outgrown the budget, it is written in parts of 1/spillParts of the

@@ -3,9 +3,9 @@ package window
 import (
 	"context"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/pipeline/internal/batch"
-	"github.com/kernspan/kernspan/pipeline/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/internal/intake"
 )
 

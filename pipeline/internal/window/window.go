@@ -11,9 +11,9 @@ import (
 	"sort"
 	"time"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/pipeline/internal/correlate"
-	"github.com/kernspan/kernspan/pipeline/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/internal/intake"
 	"github.com/kernspan/kernspan/pipeline/internal/problem"
 )
