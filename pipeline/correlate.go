@@ -71,7 +71,9 @@ func (s *sender) sendPart(ctx context.Context, whole, p *order.Process, marker *
 		e := &b.Events[len(b.Events)-1]
 		marker.Apply(e)
 		p.SetTimes(e)
-		s.counters.Merge(e)
+		if err := s.counters.Merge(ctx, e); err != nil {
+			return err
+		}
 		p.Adopt(e)
 		if err := open.Add(e); err != nil {
 			return err

@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -12,8 +13,13 @@ import (
 // extras runs events through the pipeline, and shows the extra arguments of each.
 func extras(t *testing.T, events ...event.Event) string {
 	t.Helper()
+	return extrasWithin(t, 0, events)
+}
+
+func extrasWithin(t *testing.T, memory int64, events eventList) string {
+	t.Helper()
 	r := new(recording)
-	cfg := pipeline.Config{Sources: []pipeline.Source{eventList(events)}, Exporters: []pipeline.Exporter{r}}
+	cfg := pipeline.Config{Sources: []pipeline.Source{events}, Exporters: []pipeline.Exporter{r}, Memory: memory}
 	if _, err := pipeline.Run(t.Context(), cfg); err != nil {
 		t.Fatal(err)
 	}
@@ -116,11 +122,36 @@ func TestCounters(t *testing.T) {
 		}, "k@10(MISS=2) repeated_passes=1 unlinked_no_calls=1"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			events := tt.events(&event.Process{PID: 1}, &event.Process{PID: 2}, &event.Process{PID: 3})
-			if got := extras(t, events...); got != tt.want {
-				t.Errorf("got  %s\nwant %s", got, tt.want)
+			for _, memory := range []int64{0, 1} {
+				events := tt.events(&event.Process{PID: 1}, &event.Process{PID: 2}, &event.Process{PID: 3})
+				if got := extrasWithin(t, memory, events); got != tt.want {
+					t.Errorf("with %d bytes, got\n%s\nwant\n%s", memory, got, tt.want)
+				}
 			}
 		})
+	}
+}
+
+// Each kernel gets its own run's counter by id and another run's by name, from many blocks on disk.
+func TestCountersOnDiskFindTheirKernels(t *testing.T) {
+	const id, hits, misses = event.ArgDispatch, event.CounterPrefix + "HIT", event.CounterPrefix + "MISS"
+	const count = 2000
+	random := rand.New(rand.NewPCG(1, 2))
+	traced, other := &event.Process{PID: 1}, &event.Process{PID: 2}
+	var events eventList
+	var want strings.Builder
+	for i, dispatch := range random.Perm(count) {
+		name := fmt.Sprint("k", random.IntN(20))
+		start := event.Time(10 * i)
+		events = append(events,
+			onGPU(traced, event.Kernel, name, start, id, dispatch+1),
+			onGPU(traced, event.Counters, name, start, id, dispatch+1, hits, i),
+			onGPU(other, event.Counters, name, 1, id, i+1, misses, -i))
+		fmt.Fprintf(&want, "%s@%d(dispatch id=%d)(HIT=%d)(MISS=%d) ", name, start, dispatch+1, i, -i)
+	}
+	fmt.Fprint(&want, "unlinked_no_calls=", count)
+	if got := extrasWithin(t, 100_000, events); got != want.String() {
+		t.Errorf("got  %.300s\nwant %.300s", got, want.String())
 	}
 }
 

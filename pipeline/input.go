@@ -15,6 +15,9 @@ import (
 	"github.com/kernspan/kernspan/pipeline/internal/problem"
 )
 
+// Each table of hardware counters may take 1/counterParts of the budget.
+const counterParts = 10
+
 // An input is all that the sources of a file run have sent.
 type input struct {
 	problems *event.Problems
@@ -30,7 +33,7 @@ func newInput(cfg *Config, problems *event.Problems) *input {
 	return &input{
 		problems: problems,
 		limits:   limit.NewInput(cfg.limitScale()),
-		counters: passes.NewMerger(problems),
+		counters: passes.NewMerger(budget/counterParts, cfg.TempDir, problems),
 		store:    order.NewStore(budget, cfg.TempDir, problems),
 	}
 }
@@ -75,25 +78,28 @@ func (in *input) add(ctx context.Context, events []event.Event) error {
 			}
 		}
 		process := in.store.Process(e.Track.Process) // the store lists a process with only counters too
-		if e.Kind == event.Counters {
-			in.counters.Add(e)
-		} else {
+		if e.Kind != event.Counters {
 			process.Add(e)
+		} else if err := in.counters.Add(ctx, e); err != nil {
+			return err
 		}
 	}
-	return in.store.SpillIfFull(ctx, in.limits.Bytes())
+	return in.store.SpillIfFull(ctx, in.limits.Bytes()+in.counters.Bytes())
 }
 
 // planPasses decides which processes give the timeline, and which give only their counters.
 func (in *input) planPasses(ctx context.Context) error {
-	in.counters.EndInput()
+	if err := in.counters.EndInput(ctx); err != nil {
+		return err
+	}
 	processes := in.store.SortByPass()
 	if !slices.ContainsFunc(processes, in.store.HasKernels) {
-		for kernels := range in.counters.Promote(processes) {
-			in.kernelsFromCounters = in.kernelsFromCounters || len(kernels) > 0
-			if err := in.add(ctx, kernels); err != nil {
-				return err
-			}
+		err := in.counters.Promote(processes, func(kernels []event.Event) error {
+			in.kernelsFromCounters = true
+			return in.add(ctx, kernels)
+		})
+		if err != nil {
+			return err
 		}
 	}
 	timeline := in.counters.Plan(processes, in.store.HasKernels, in.limits.KernelNames())

@@ -49,6 +49,7 @@ func runFiles(ctx context.Context, cfg *Config, trace *event.Trace) error {
 	// Order: hold every event until the sources end.
 	in := newInput(cfg, &trace.Problems)
 	defer in.store.Close()
+	defer in.counters.Close()
 	if err := in.read(ctx, cfg.Sources); err != nil {
 		return err
 	}

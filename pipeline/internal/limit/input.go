@@ -10,8 +10,7 @@ import (
 
 // What one of each costs in memory while the sources are read.
 const (
-	kernelNameBytes = 64  // and its text
-	countersBytes   = 256 // and its values
+	kernelNameBytes = 64 // and its text
 	trackBytes      = 256
 	processBytes    = 1024
 )
@@ -21,9 +20,8 @@ const (
 type Input struct {
 	scale Scale
 
-	kernelNames  map[string]bool
-	nameBytes    int64
-	counterBytes int64
+	kernelNames map[string]bool
+	nameBytes   int64
 
 	tracks        map[*event.Track]struct{}
 	recentTracks  [64]*event.Track // a cache, which saves most events a lookup in tracks
@@ -57,8 +55,6 @@ func (in *Input) Add(e *event.Event) error {
 		return in.eventTooLarge(e)
 	case e.Kind == event.Kernel && !in.kernelNames[e.Name]:
 		return in.addKernelName(e.Name)
-	case e.Kind == event.Counters:
-		return in.addCounters(e)
 	}
 	return nil
 }
@@ -82,14 +78,6 @@ func (in *Input) addKernelName(name string) error {
 	in.nameBytes += int64(len(name)) + kernelNameBytes
 	if in.scale.exceeded(in.nameBytes, maxKernelNameBytes) {
 		return in.scale.tooLarge("the distinct kernel names take more memory", maxKernelNameBytes)
-	}
-	return nil
-}
-
-func (in *Input) addCounters(e *event.Event) error {
-	in.counterBytes += int64(len(e.Extra)) + countersBytes
-	if in.scale.exceeded(in.counterBytes, maxCounterBytes) {
-		return in.scale.tooLarge("the hardware counters take more memory", maxCounterBytes)
 	}
 	return nil
 }

@@ -19,7 +19,6 @@ const DefaultMemory = 160 << 20
 const (
 	maxEventBytes      = 4 << 20
 	maxKernelNameBytes = 32 << 20
-	maxCounterBytes    = DefaultMemory
 	maxProcesses       = 20_000
 	maxTracks          = 300_000 // 1,024 ranks with nearly 300 each
 	maxProcessTracks   = 100_000

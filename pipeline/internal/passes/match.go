@@ -2,9 +2,11 @@ package passes
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/internal/semantics/spelling"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/pipeline/internal/dispatch"
@@ -13,73 +15,134 @@ import (
 // lookahead bounds the search for a dispatch with a kernel's grid.
 const lookahead = 64
 
-// A pass is the hardware counters of one process in one run of a program.
+// A pass is the hardware counters of one process in one run of a program. Passes that
+// have the same counterNames are ranks of one run.
 type pass struct {
-	counterNames   string         // passes that share them are ranks of one run
+	*dispatches
 	ownProcess     *event.Process // set if the timeline's kernels are these very dispatches
 	matchedProcess *event.Process // the last process of the timeline that took counters from it
 	unmatched      int64
 
-	byDispatch map[event.Correlation]*event.Event
-	byName     map[string][]*event.Event // in order of dispatch
-	byFunction map[string][]*event.Event // those whose name no kernel has in full
+	taken []byte // has a bit for each dispatch that a kernel took by its id
+
+	byName     map[string]*queue
+	byFunction map[string]*queue // of the dispatches whose name no kernel has in full
 }
 
-func newPass(counters []*event.Event, counterNames string, kernelNames *nameIndex) *pass {
-	p := &pass{
-		counterNames: counterNames,
-		unmatched:    int64(len(counters)),
-		byDispatch:   map[event.Correlation]*event.Event{},
-		byName:       map[string][]*event.Event{},
-		byFunction:   map[string][]*event.Event{},
-	}
-	for _, e := range counters {
-		p.byDispatch[dispatch.ID(e)] = e
-		if name, ok := kernelNames.find(e.Name); ok {
-			p.byName[name] = append(p.byName[name], e)
-		} else if !strings.Contains(e.Name, "<") { // an instance of a template must not match another instance
-			function := spelling.Function(e.Name)
-			p.byFunction[function] = append(p.byFunction[function], e)
+// A queue is a pass's dispatches of one kernel, in order, as indexes into Merger.byName.
+type queue struct {
+	number    int64 // the first part of their keys in that table
+	next, end int
+	front     []int // those before next that no kernel has taken
+}
+
+// take removes and returns a pass's record of a kernel, or nil.
+func (m *Merger) take(ctx context.Context, p *pass, kernel *event.Event) (*event.Event, error) {
+	if p.ownProcess != nil {
+		if id := dispatch.ID(kernel); id != 0 {
+			return m.takeByID(p, id)
 		}
 	}
-	return p
+	if m.byName == nil {
+		if err := m.sortByName(ctx); err != nil {
+			return nil, err
+		}
+	}
+	q := p.byName[kernel.Name]
+	if q == nil && len(p.byFunction) > 0 {
+		q = p.byFunction[spelling.Function(kernel.Name)]
+	}
+	if q == nil {
+		return nil, nil
+	}
+	return q.take(m.byName, kernel)
 }
 
-// take removes and returns the pass's record of a kernel, or nil.
-func (p *pass) take(kernel *event.Event) *event.Event {
-	if p.ownProcess == nil {
-		return p.takeByName(kernel)
+func (m *Merger) takeByID(p *pass, id event.Correlation) (*event.Event, error) {
+	i, err := m.byDispatch.Find(p.number, int64(id))
+	if i < 0 || !p.markTaken(i-p.first) {
+		return nil, err
 	}
-	if p.ownProcess != kernel.Track.Process {
-		return nil
-	}
-	id := dispatch.ID(kernel)
-	if id == 0 {
-		return p.takeByName(kernel)
-	}
-	counters := p.byDispatch[id]
-	delete(p.byDispatch, id)
-	return counters
+	return m.byDispatch.At(i)
 }
 
-// takeByName takes the next dispatch that has the kernel's name and grid.
-func (p *pass) takeByName(kernel *event.Event) *event.Event {
-	queues := p.byName
-	key := kernel.Name
-	if _, inFull := queues[key]; !inFull && len(p.byFunction) > 0 {
-		queues = p.byFunction
-		key = spelling.Function(kernel.Name)
+// markTaken notes that a kernel takes the pass's nth dispatch, and reports whether it is the first to.
+func (p *pass) markTaken(n int) bool {
+	if p.taken == nil {
+		p.taken = make([]byte, p.count/8+1)
 	}
-	queue := queues[key]
-	next := queue[:min(len(queue), lookahead)]
-	i := slices.IndexFunc(next, func(e *event.Event) bool { return gridsAgree(e, kernel) })
-	if i < 0 {
-		return nil
+	bit := byte(1) << (n % 8)
+	isFirst := p.taken[n/8]&bit == 0
+	p.taken[n/8] |= bit
+	return isFirst
+}
+
+// take removes and returns the next dispatch that has the kernel's grid, or nil.
+func (q *queue) take(table *extsort.Table, kernel *event.Event) (*event.Event, error) {
+	for k := range lookahead {
+		if k == len(q.front) {
+			if q.next == q.end {
+				break
+			}
+			q.front = append(q.front, q.next)
+			q.next++
+		}
+		counters, err := table.At(q.front[k])
+		if err != nil {
+			return nil, err
+		}
+		if gridsAgree(counters, kernel) {
+			q.front = slices.Delete(q.front, k, k+1)
+			return counters, nil
+		}
 	}
-	counters := queue[i]
-	copy(queue[1:], queue[:i]) // closes the gap from the front, which is the short side
-	queues[key] = queue[1:]
-	return counters
+	return nil, nil
+}
+
+// sortByName puts the dispatches of each pass in queues, by the names of their kernels.
+func (m *Merger) sortByName(ctx context.Context) error {
+	spool := extsort.NewSpool(m.budget, m.tempDir)
+	defer spool.Close()
+	var queues []*queue
+	var added int64
+	enqueue := func(byKey map[string]*queue, key string, e *event.Event) error {
+		q := byKey[key]
+		if q == nil {
+			q = &queue{number: int64(len(queues))}
+			byKey[key] = q
+			queues = append(queues, q)
+		}
+		q.end++
+		added++
+		return spool.Add(ctx, extsort.ByKey(new(*e), q.number, added))
+	}
+	for _, p := range m.passes {
+		p.byName = map[string]*queue{}
+		p.byFunction = map[string]*queue{}
+		err := m.each(p.dispatches, func(e *event.Event) error {
+			if name, ok := m.kernelNames.find(e.Name); ok {
+				return enqueue(p.byName, name, e)
+			}
+			if strings.Contains(e.Name, "<") { // an instance of a template must not match another instance
+				return nil
+			}
+			return enqueue(p.byFunction, spelling.Function(e.Name), e)
+		})
+		if err != nil {
+			return err
+		}
+	}
+
+	// The queues follow one another in the table.
+	var next int
+	for _, q := range queues {
+		q.next = next
+		q.end += next
+		next = q.end
+	}
+	var err error
+	m.byName, err = spool.Table(ctx)
+	return err
 }
 
 // gridsAgree reports whether a dispatch may be the kernel, since ncu's choice of

@@ -7,11 +7,13 @@ package passes
 
 import (
 	"cmp"
-	"iter"
+	"context"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
 	"github.com/kernspan/kernspan/pipeline/internal/dispatch"
 	"github.com/kernspan/kernspan/pipeline/internal/problem"
@@ -20,90 +22,118 @@ import (
 // A Merger collects the Counters events of a trace, and merges them into its kernels.
 type Merger struct {
 	problems *event.Problems
-	counters map[*event.Process][]*event.Event // these are few and wide, and never go to disk
-	passes   []*pass
+	budget   int64
+	tempDir  string
+
+	counted    map[*event.Process]*dispatches
+	spool      *extsort.Spool // has the Counters events until the input ends
+	byDispatch *extsort.Table // and then this has them, by process and dispatch id
+	byName     *extsort.Table // the same by queue; it is made when a kernel first needs it
+
+	passes      []*pass
+	kernelNames nameIndex
+
+	// These are the passes that may have counters for the process of the last kernel.
+	process    *event.Process
+	candidates []*pass
+
+	hasKey map[string]bool // of the kernel that is being merged
 }
 
-// NewMerger returns a Merger with no counters.
-func NewMerger(problems *event.Problems) *Merger {
-	return &Merger{problems: problems, counters: map[*event.Process][]*event.Event{}}
+// dispatches describes the Counters events of one process.
+type dispatches struct {
+	number       int64 // the first part of their keys in Merger.byDispatch
+	first, count int   // where they lie in that table
+	timed        bool  // one of them has a duration
+
+	counterNames string // of the first, one to a line
+}
+
+// NewMerger returns a Merger with no counters. Each of its two tables keeps about budget
+// bytes in memory, and the rest in a file in tempDir.
+func NewMerger(budget int64, tempDir string, problems *event.Problems) *Merger {
+	return &Merger{
+		problems: problems,
+		budget:   budget,
+		tempDir:  tempDir,
+		counted:  map[*event.Process]*dispatches{},
+		spool:    extsort.NewSpool(budget, tempDir),
+		hasKey:   map[string]bool{},
+	}
+}
+
+// Close removes the temporary files.
+func (m *Merger) Close() {
+	m.spool.Close()
+	if m.byDispatch != nil {
+		m.byDispatch.Close()
+	}
+	if m.byName != nil {
+		m.byName.Close()
+	}
+}
+
+// Bytes returns the memory to set aside for the counters.
+func (m *Merger) Bytes() int64 {
+	if len(m.counted) == 0 {
+		return 0
+	}
+	return 2 * m.budget
 }
 
 // Add keeps a copy of a Counters event.
-func (m *Merger) Add(e *event.Event) {
-	p := e.Track.Process
-	m.counters[p] = append(m.counters[p], new(*e))
+func (m *Merger) Add(ctx context.Context, e *event.Event) error {
+	d := m.counted[e.Track.Process]
+	if d == nil {
+		d = &dispatches{number: int64(len(m.counted))}
+		m.counted[e.Track.Process] = d
+	}
+	d.count++
+	d.timed = d.timed || e.End > e.Start
+	return m.spool.Add(ctx, extsort.ByKey(new(*e), d.number, int64(dispatch.ID(e))))
 }
 
 // EndInput follows the last Add.
-func (m *Merger) EndInput() {
-	for _, counters := range m.counters {
-		slices.SortFunc(counters, func(e, f *event.Event) int {
-			return cmp.Or(
-				cmp.Compare(int64(dispatch.ID(e)), int64(dispatch.ID(f))),
-				cmp.Compare(e.Start, f.Start),
-				cmp.Compare(e.Extra, f.Extra),
-			)
-		})
+func (m *Merger) EndInput(ctx context.Context) error {
+	var err error
+	if m.byDispatch, err = m.spool.Table(ctx); err != nil {
+		return err
 	}
+	byNumber := func(d, e *dispatches) int { return cmp.Compare(d.number, e.number) }
+	var first int
+	for _, d := range slices.SortedFunc(maps.Values(m.counted), byNumber) {
+		e, err := m.byDispatch.At(first)
+		if err != nil {
+			return err
+		}
+		d.counterNames = counterNames(e)
+		d.first = first
+		first += d.count
+	}
+	return nil
 }
 
-// Promote makes a timeline for a trace that has no kernels: it turns the dispatches of one
-// pass into kernels, and yields those of each process. Processes that have the same
-// counters are ranks of that pass, and not further passes.
-func (m *Merger) Promote(processes []*event.Process) iter.Seq[[]event.Event] {
-	return func(yield func([]event.Event) bool) {
-		candidates := slices.DeleteFunc(slices.Clone(processes), func(p *event.Process) bool {
-			return len(m.counters[p]) == 0
-		})
-		if len(candidates) == 0 {
-			return
-		}
-		chosen := m.counterNames(m.bestTimeline(candidates))
-		for _, p := range candidates {
-			if m.counterNames(p) == chosen && !yield(m.takeAsKernels(p)) {
-				return
-			}
-		}
-	}
-}
-
-// bestTimeline returns a process of the first pass. Among passes with no number it prefers
-// one that has durations and the most counters, as a profiler's merged table has.
-func (m *Merger) bestTimeline(candidates []*event.Process) *event.Process {
-	hasDuration := func(e *event.Event) bool { return e.End > e.Start }
-	score := map[*event.Process]int{}
-	for _, p := range candidates {
-		if slices.ContainsFunc(m.counters[p], hasDuration) {
-			score[p] = 1 + strings.Count(m.counterNames(p), "\n")
-		}
-	}
-	return slices.MinFunc(candidates, func(p, q *event.Process) int {
-		return cmp.Or(cmp.Compare(p.Pass, q.Pass), cmp.Compare(score[q], score[p]))
-	})
-}
-
-func (m *Merger) takeAsKernels(p *event.Process) []event.Event {
-	kernels := make([]event.Event, len(m.counters[p]))
-	for i, e := range m.counters[p] {
-		kernels[i] = *e
-		kernels[i].Kind = event.Kernel
-		if e.End == e.Start {
-			m.problems.Add(problem.UnknownDurations, 1, e.Name)
-		}
-	}
-	delete(m.counters, p)
-	m.problems.Add(problem.CounterTimeline, int64(len(kernels)), "")
-	return kernels
-}
-
-// counterNames returns the names of p's counters, one to a line.
-func (m *Merger) counterNames(p *event.Process) string {
+// counterNames returns the names of e's counters, one to a line.
+func counterNames(e *event.Event) string {
 	var names strings.Builder
-	for name := range m.counters[p][0].Counters() {
+	for name := range e.Counters() {
 		names.WriteString(name + "\n")
 	}
 	return names.String()
+}
+
+// each calls visit for the Counters events of one process, in order of dispatch.
+func (m *Merger) each(d *dispatches, visit func(*event.Event) error) error {
+	for i := range d.count {
+		e, err := m.byDispatch.At(d.first + i)
+		if err != nil {
+			return err
+		}
+		if err := visit(e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Plan prepares for [Merger.Merge], and returns the number of the last pass that belongs
@@ -114,56 +144,72 @@ func (m *Merger) Plan(processes []*event.Process, hasKernels func(*event.Process
 		return math.MaxInt
 	}
 	timeline := processes[first].Pass
-	index := &nameIndex{exact: names}
+	m.kernelNames = nameIndex{exact: names}
 	for _, p := range processes {
-		if len(m.counters[p]) == 0 {
+		d := m.counted[p]
+		if d == nil {
 			continue
 		}
-		added := newPass(m.counters[p], m.counterNames(p), index)
+		added := &pass{dispatches: d, unmatched: int64(d.count)}
 		if hasKernels(p) && p.Pass <= timeline {
 			added.ownProcess = p
 		}
 		m.passes = append(m.passes, added)
 	}
-	clear(m.counters)
 	return timeline
 }
 
 // Merge gives e what the passes know of it, if it is a kernel. Events must come in order
 // of time. Where several passes measured the same thing, the first counts.
-func (m *Merger) Merge(e *event.Event) {
-	if e.Kind == event.Kernel && m.passes != nil {
-		m.mergeKernel(e)
+func (m *Merger) Merge(ctx context.Context, e *event.Event) error {
+	if e.Kind != event.Kernel || m.passes == nil {
+		return nil
 	}
+	return m.mergeKernel(ctx, e)
 }
 
-func (m *Merger) mergeKernel(kernel *event.Event) {
-	var hasKey map[string]bool
+func (m *Merger) mergeKernel(ctx context.Context, kernel *event.Event) error {
+	clear(m.hasKey)
 	var added event.ArgsBuilder
-	for _, p := range m.passes {
+	for _, p := range m.passesFor(kernel.Track.Process) {
 		if m.isOfAnotherRank(p, kernel.Track.Process) {
 			continue
 		}
-		counters := p.take(kernel)
+		counters, err := m.take(ctx, p, kernel)
+		if err != nil {
+			return err
+		}
 		if counters == nil {
 			continue
 		}
 		p.matchedProcess = kernel.Track.Process
 		p.unmatched--
-		if hasKey == nil {
-			hasKey = map[string]bool{event.ArgDispatch: true} // another run's id means nothing here
+		if len(m.hasKey) == 0 {
+			m.hasKey[event.ArgDispatch] = true // another run's id means nothing here
 			for a := range kernel.AllArgs() {
-				hasKey[a.Key] = true
+				m.hasKey[a.Key] = true
 			}
 		}
 		for a := range counters.AllArgs() {
-			if !hasKey[a.Key] {
-				hasKey[a.Key] = true
+			if !m.hasKey[a.Key] {
+				m.hasKey[a.Key] = true
 				added.Add(a)
 			}
 		}
 	}
 	kernel.Extra += event.Args(added)
+	return nil
+}
+
+// passesFor returns the passes that are not the own counters of another process.
+func (m *Merger) passesFor(process *event.Process) []*pass {
+	if process != m.process {
+		m.process = process
+		m.candidates = slices.DeleteFunc(slices.Clone(m.passes), func(p *pass) bool {
+			return p.ownProcess != nil && p.ownProcess != process
+		})
+	}
+	return m.candidates
 }
 
 // isOfAnotherRank pairs the processes of a counter run with those of the timeline,

@@ -11,7 +11,8 @@ import (
 // twoPasses returns a merger with one dispatch of the kernel k in each of two processes.
 func twoPasses(t *testing.T) (*passes.Merger, []*event.Process) {
 	t.Helper()
-	m := passes.NewMerger(new(event.Problems))
+	m := passes.NewMerger(1, t.TempDir(), new(event.Problems))
+	t.Cleanup(m.Close)
 	var processes []*event.Process
 	for i, name := range []string{"HIT", "MISS"} {
 		e := stagetest.Events(t, "counters k 1..2")[0]
@@ -19,10 +20,14 @@ func twoPasses(t *testing.T) (*passes.Merger, []*event.Process) {
 		args.Int(event.CounterPrefix+name, 7)
 		e.Extra = event.Args(args)
 		e.Track.Process.Pass = i + 1
-		m.Add(&e)
+		if err := m.Add(t.Context(), &e); err != nil {
+			t.Fatal(err)
+		}
 		processes = append(processes, e.Track.Process)
 	}
-	m.EndInput()
+	if err := m.EndInput(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	return m, processes
 }
 
@@ -33,7 +38,9 @@ func TestEachPassGivesTheFirstKernelOfItsName(t *testing.T) {
 	hasKernels := func(p *event.Process) bool { return p == timeline }
 	m.Plan(append([]*event.Process{timeline}, processes...), hasKernels, map[string]bool{"k": true, "other": true})
 	for i := range kernels {
-		m.Merge(&kernels[i])
+		if err := m.Merge(t.Context(), &kernels[i]); err != nil {
+			t.Fatal(err)
+		}
 	}
 	stagetest.Check(t, kernels, "other k(counter HIT=7)(counter MISS=7) k")
 }
@@ -41,8 +48,12 @@ func TestEachPassGivesTheFirstKernelOfItsName(t *testing.T) {
 func TestTheFirstPassBecomesTheTimeline(t *testing.T) {
 	m, processes := twoPasses(t)
 	var promoted []event.Event
-	for kernels := range m.Promote(processes) {
+	err := m.Promote(processes, func(kernels []event.Event) error {
 		promoted = append(promoted, kernels...)
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 	stagetest.Check(t, promoted, "k(counter HIT=7)")
 }
