@@ -16,6 +16,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/decode/input"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/framework/kineto"
+	"github.com/kernspan/kernspan/intercept/internal/nvidia/report"
 	"github.com/kernspan/kernspan/internal/encoding/pftrace"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -116,7 +117,7 @@ func (f *finder) threadTrace(ctx context.Context, dir string) *run {
 func (f *finder) add(r *run, path string) {
 	stem := runStem(r, path)
 	file := r.files[0]
-	isCopy := func(other *input.File) bool { return input.Unpacked(placeOf(other.Name)) == input.Unpacked(path) }
+	isCopy := func(other *input.File) bool { return contentPath(placeOf(other.Name)) == contentPath(path) }
 	switch old := f.byStem[stem]; {
 	case old != nil && old.format == rocprofCSV && r.format == rocprofCSV:
 		if !slices.ContainsFunc(old.files, isCopy) {
@@ -131,6 +132,12 @@ func (f *finder) add(r *run, path string) {
 	}
 }
 
+// contentPath is equal for a file, its packed copy and its export.
+func contentPath(path string) string {
+	export, _ := report.ExportPath(path)
+	return export
+}
+
 // placeOf returns a file's name in its real folder. The name stays even if it is a link's: it
 // says which run the file belongs to, while the target may be named by a hash.
 func placeOf(name string) string {
@@ -141,6 +148,8 @@ func placeOf(name string) string {
 func runStem(r *run, path string) string {
 	ranked := r.format.richness > 0
 	switch {
+	case r.format.tool != nil:
+		return runStem(&run{format: r.format.exported}, contentPath(path))
 	case r.format.experiments: // a .coz file repeats the .json beside it
 		stem := strings.TrimSuffix(input.Unpacked(path), ".coz")
 		return "experiments " + strings.TrimSuffix(stem, ".json")
@@ -215,9 +224,8 @@ func (r *run) isForeign(ctx context.Context) bool {
 // mayBeTrace reports whether the user would miss a file in a folder that failed with
 // err. Nobody misses a log, or a report whose export lies beside it.
 func mayBeTrace(path string, err error) bool {
-	if report, ok := strings.CutSuffix(path, ".nsys-rep"); ok {
-		_, err := os.Stat(report + ".sqlite")
-		return err != nil
+	if export, isReport := report.ExportPath(path); isReport {
+		return !slices.ContainsFunc([]string{export, export + ".gz", export + ".zst"}, exists)
 	}
 	if att.IsRaw(path) {
 		return att.Decoded(path) == ""
@@ -230,6 +238,11 @@ func mayBeTrace(path string, err error) bool {
 	}
 	_, byproduct := errors.AsType[byproductError](err)
 	return !byproduct && !errors.Is(err, errUnknown)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // files returns what was found, less the CSV files that only describe a run or

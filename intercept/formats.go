@@ -28,6 +28,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/framework/kineto"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia/ncu"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia/nsys"
+	"github.com/kernspan/kernspan/intercept/internal/nvidia/report"
 	"github.com/kernspan/kernspan/intercept/internal/stored"
 	"github.com/kernspan/kernspan/internal/analysis/causal/measured"
 	"github.com/kernspan/kernspan/internal/render/human"
@@ -38,9 +39,12 @@ type format struct {
 	is   func(head []byte) bool
 	read func(context.Context, *input.File, *emit.Writer) error
 
-	// richness ranks the formats in which rocprofv3 may write one run. Only the
-	// richest is read.
+	// richness ranks the formats in which one run may be there. Only the richest is read.
 	richness int
+
+	// A report has a tool, which exports it to another format.
+	tool     *report.Tool
+	exported *format
 
 	experiments bool // the file holds a causal profiler's experiments, and is no trace
 }
@@ -52,6 +56,14 @@ var (
 	spanLines  = &format{is: regexp.MustCompile(`^\s*\{\s*"resourceSpans"`).Match, read: refuseSpans}
 	rocprofCSV = &format{is: roccsv.Is, richness: 2} // read as a set
 	chromeJSON = &format{is: kineto.Is, read: kineto.Read}
+	database   = &format{is: sqlite.Is, read: readDatabase, richness: 4}
+	ncuCSV     = &format{is: ncu.Is, read: ncu.Read}
+
+	// reports rank below their exports, which are quicker to read.
+	reports = []*format{
+		{tool: report.Systems, exported: database, richness: -1},
+		{tool: report.Compute, exported: ncuCSV, richness: -1},
+	}
 
 	// threadTotals is what remains of a thread trace without its folder.
 	threadTotals = &format{is: func(head []byte) bool { return att.IsCode(head) || att.IsStatistics(head) }}
@@ -59,7 +71,7 @@ var (
 	// formats are tried in this order.
 	formats = []*format{
 		ownTrace,
-		{is: sqlite.Is, read: readDatabase, richness: 4},
+		database,
 		spanLines,
 		{is: measured.IsJSON, read: refuseExperiments, richness: 2, experiments: true},
 		{is: measured.IsCoz, read: refuseExperiments, richness: 1, experiments: true},
@@ -68,7 +80,7 @@ var (
 		{is: jax.Is, read: jax.Read},
 		chromeJSON,
 		{is: rocpftrace.Is, read: rocpftrace.Read, richness: 1},
-		{is: ncu.Is, read: ncu.Read},
+		ncuCSV,
 		{is: pmc.Is, read: pmc.Read},
 		rocprofCSV,
 		threadTotals,
@@ -86,8 +98,8 @@ var (
 	}
 )
 
-const known = "kernspan reads PyTorch and JAX JSON, the files of rocprofv3, Nsight Systems .sqlite, " +
-	"ncu CSV and more: see kernspan --help"
+const known = "kernspan reads PyTorch and JAX JSON, the files of rocprofv3, Nsight's reports " +
+	"and exports, and more: see kernspan --help"
 
 var (
 	errEmpty   = errors.New("the file is empty; check that the profiler finished writing it")
@@ -113,15 +125,18 @@ func recognise(f *input.File) (*format, error) {
 	case strings.HasSuffix(f.Name, ".xplane.pb"):
 		return nil, byproductError("this is XLA's own format; " +
 			"use the trace.json.gz beside it, which jax.profiler.trace writes")
-	case starts("NVIDIA Tegra Profiler Report") || strings.HasSuffix(f.Name, ".nsys-rep"):
-		return nil, fmt.Errorf("only Nsight Systems can read its own reports; "+
-			"run `nsys export --type sqlite %s` and use the .sqlite file", human.Shell(f.Name))
 	case starts("version https://git-lfs."):
 		return nil, errors.New("this is a Git LFS pointer and not the trace itself; run `git lfs pull`")
 	case att.IsRaw(f.Name):
 		return nil, att.RawError(f.Name)
 	case starts("\xfd7zXZ"), starts("BZh"), starts("PK\x03\x04"), isTar(f.Head): // xz, bzip2, zip, tar
 		return nil, errors.New("this is an archive, or packed with something other than gzip or zstd; unpack it first")
+	}
+	for _, format := range reports {
+		if format.tool.Wrote(f) {
+			_, err := format.tool.Find(f)
+			return format, err
+		}
 	}
 	for _, format := range formats {
 		if format.is(f.Head) {
@@ -174,7 +189,19 @@ func (r *run) read(ctx context.Context, w *emit.Writer) error {
 	if r.format == rocprofCSV {
 		return roccsv.Read(ctx, r.files, w)
 	}
+	if r.format.tool != nil {
+		return r.format.readReport(ctx, r.files[0], w)
+	}
 	return r.format.read(ctx, r.files[0], w)
+}
+
+func (f *format) readReport(ctx context.Context, file *input.File, w *emit.Writer) error {
+	return f.tool.Read(ctx, file, func(export *input.File) error {
+		if !f.exported.is(export.Head) {
+			return report.ExportError("its export holds no records; check that the profiler captured a kernel")
+		}
+		return f.exported.read(ctx, export, w)
+	})
 }
 
 func refuseSpans(context.Context, *input.File, *emit.Writer) error {

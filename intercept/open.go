@@ -4,8 +4,9 @@
 // [Open] recognises an input by its content, plain, gzip or zstd: PyTorch's and JAX's
 // JSON; rocprofv3's CSV, JSON, rocpd, Perfetto files and thread traces; the files of
 // rocprofiler-sdk, rpd and rocprof v1; Nsight Systems' SQLite; hardware counters; and
-// kernspan's own .pftrace. Inputs are only read, times are never altered, and every
-// record that is skipped or repaired is counted as an [event.Problem].
+// kernspan's own .pftrace. It runs nsys or ncu to export their reports. Inputs are only
+// read, times are never altered, and every record that is skipped or repaired is counted
+// as an [event.Problem].
 package intercept
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/amd/att"
 	"github.com/kernspan/kernspan/intercept/internal/decode/input"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/nvidia/report"
 	"github.com/kernspan/kernspan/internal/encoding/pftrace"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -134,12 +136,15 @@ func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *eve
 			anyRead = true
 		case f.SkipUnreadable:
 			problems.Add(skippedFiles, 1, err.Error())
-		case isForeign(err) && !r.named:
+		case !r.named && (isForeign(err) || isUnexported(err)):
 			problems.Add(skippedFiles, 1, err.Error())
 			firstRefusal = cmp.Or(firstRefusal, err)
 		default:
 			return err
 		}
+	}
+	if !anyRead && isUnexported(firstRefusal) {
+		return firstRefusal
 	}
 	if !anyRead && firstRefusal != nil {
 		return noTraceError{reason: firstRefusal}
@@ -176,6 +181,11 @@ func (f *Files) readRun(
 func isForeign(err error) bool {
 	_, foreign := errors.AsType[emit.ForeignError](err)
 	return foreign
+}
+
+func isUnexported(err error) bool {
+	_, unexported := errors.AsType[report.ExportError](err)
+	return unexported
 }
 
 func (f *Files) countSkipped(problems *event.Problems) {

@@ -73,7 +73,15 @@ func summary(t *testing.T, inputs string) (string, error) {
 		s.Problems["skipped_files"]), nil
 }
 
+// withoutNsight hides the tools that export Nsight's reports.
+func withoutNsight(t *testing.T) {
+	t.Helper()
+	t.Setenv("PATH", "")
+	t.Setenv("CUDA_HOME", t.TempDir())
+}
+
 func TestOpen(t *testing.T) {
+	withoutNsight(t)
 	const amd = "internal/amd/"
 	var (
 		kernelCSV = contentOf(t, amd+"roccsv/testdata/csv/4242_kernel_trace.csv")
@@ -119,6 +127,7 @@ func TestOpen(t *testing.T) {
 }
 
 func TestRefusalsNameFileCauseAndRemedy(t *testing.T) {
+	withoutNsight(t)
 	folder{
 		"empty.json": " \n", "notes.txt": "hello", "cut.json": oneKernel[:40], "logs/run.log": "done",
 		"v1.csv": "Index,KernelName,queue-index,BeginNs,EndNs\n0,k,0,1,2\n", "host.xplane.pb": "\x0a\x01",

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm"
-	"github.com/kernspan/kernspan/intercept/internal/decode/input"
 )
 
 // ErrNoTrace matches the error of [OpenSet] for files that nobody would take for a trace, such
@@ -20,7 +19,7 @@ var ErrNoTrace = errors.New("no GPU trace")
 // and its export, or a file and its packed copy. It goes by the name alone.
 func SetOf(path string) string {
 	const threadTrace = "ui_output_"
-	path = input.Unpacked(path)
+	path = contentPath(path)
 	folder := filepath.Dir(path)
 	name := filepath.Base(path)
 	extension := strings.ToLower(filepath.Ext(name))
@@ -31,8 +30,6 @@ func SetOf(path string) string {
 		return filepath.Join(folder, strings.TrimSuffix(strings.TrimPrefix(name, "stats_"), ".csv"))
 	case extension == ".csv", extension == ".tsv", strings.Contains("_"+name, "_results."):
 		return rocm.Run(path)
-	case extension == ".nsys-rep":
-		return strings.TrimSuffix(path, filepath.Ext(name)) + ".sqlite"
 	}
 	return path
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kernspan/kernspan/internal/app/child"
 	"github.com/kernspan/kernspan/internal/app/console"
 	"github.com/kernspan/kernspan/internal/app/output"
+	"github.com/kernspan/kernspan/internal/system/atexit"
 	"github.com/kernspan/kernspan/internal/system/atomicfile"
 	"github.com/kernspan/kernspan/internal/system/interrupt"
 )
@@ -73,6 +74,7 @@ func stdoutClosed(err error) bool {
 // abort ends a command that did not stop by itself after a signal.
 func abort() {
 	atomicfile.Abandon()
+	atexit.Run()
 	// The message may block too, if standard error is a pipe that nobody reads.
 	time.AfterFunc(interrupt.Grace, func() { os.Exit(console.ExitInterrupted) })
 	console.Say("interrupted")
@@ -89,8 +91,8 @@ func newApp() *cli.App {
 			"  PyTorch profiler JSON (CUDA and ROCm), and JAX's trace.json.gz\n" +
 			"  rocprofv3 CSV, JSON, .db or .pftrace; rocprofiler-sdk JSON; .rpd; rocprof v1 .db\n" +
 			"  rocprofv3 --att: ui_output_* folders, or their stats CSV\n" +
-			"  Nsight Systems .sqlite (from `nsys export --type sqlite`)\n" +
-			"  hardware counters: rocprofv3's, pmc_perf.csv, `ncu --csv`\n" +
+			"  Nsight Systems .sqlite, and .nsys-rep where nsys is installed\n" +
+			"  hardware counters: rocprofv3's, pmc_perf.csv, `ncu --csv`, and .ncu-rep where ncu is installed\n" +
 			"  kernspan's own .pftrace\n" +
 			"Several inputs make one trace.",
 		Version: version(),

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/kernspan/kernspan/internal/system/atexit"
 	"github.com/kernspan/kernspan/internal/system/atomicfile"
 )
 
@@ -72,6 +73,7 @@ func serve(ctx context.Context, options Options) error {
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		atomicfile.Abandon()
+		atexit.Run()
 		os.Exit(1)
 	}()
 	r := ship(ctx, options, t)

@@ -16,6 +16,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/kernspan/kernspan/internal/system/atexit"
 )
 
 // headBytes is how much of a file is at hand to recognise it by.
@@ -200,7 +202,7 @@ func (f *File) Plain(ctx context.Context) (path string, remove func(), err error
 	if err != nil {
 		return "", nil, unpackError(err)
 	}
-	remove = func() { _ = os.Remove(tmp.Name()) }
+	remove = atexit.Add(func() { _ = os.Remove(tmp.Name()) })
 	_, err = io.Copy(tmp, content)
 	if err = errors.Join(err, tmp.Close()); err != nil {
 		remove()
