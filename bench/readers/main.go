@@ -1,7 +1,8 @@
 //go:build linux
 
 // Readers measures the conversion of a generated trace in each main format, beside
-// Python merely loading the same files.
+// Python merely loading the same files. For hardware counters, the SDK tool's JSON and
+// paging, whose records are sorted before they become events, it runs convert and stats once.
 //
 //	go run ./bench/readers [-records 5000000] [-rounds 3] [-python=false] [FORMAT...]
 //
@@ -46,7 +47,14 @@ func main() {
 			chosen = append(chosen, f)
 		}
 	}
-	if len(chosen) < flag.NArg() || b.records < 1 || b.rounds < 1 {
+	var chosenHeld []heldFormat
+	for _, f := range heldFormats {
+		known = append(known, f.name)
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), f.name) {
+			chosenHeld = append(chosenHeld, f)
+		}
+	}
+	if len(chosen)+len(chosenHeld) < flag.NArg() || b.records < 1 || b.rounds < 1 {
 		fmt.Fprintf(os.Stderr, "usage: go run ./bench/readers [-records N] [-rounds N] [-python=false] [%s]...\n",
 			strings.Join(known, "|"))
 		os.Exit(2)
@@ -56,12 +64,23 @@ func main() {
 		if b.kernspan, err = measure.Build(dir); err != nil {
 			return err
 		}
-		fmt.Printf("%-12s %10s %9s %9s %10s %8s %9s %6s\n",
-			"format", "records", "size", "kernspan", "records/s", "peak", "Python", "ratio")
-		for _, f := range chosen {
-			if failure := b.run(f); failure != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", f.name, failure))
+		note := func(format string, failure error) {
+			if failure != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", format, failure))
 			}
+		}
+		for i, f := range chosen {
+			if i == 0 {
+				fmt.Printf("%-12s %10s %9s %9s %10s %8s %9s %6s\n",
+					"format", "records", "size", "kernspan", "records/s", "peak", "Python", "ratio")
+			}
+			note(f.name, b.run(f))
+		}
+		for i, f := range chosenHeld {
+			if i == 0 {
+				fmt.Printf("%-16s %10s %9s %8s %9s %8s\n", "format", "records", "convert", "peak", "stats", "peak")
+			}
+			note(f.name, b.runHeld(f))
 		}
 		return err
 	})

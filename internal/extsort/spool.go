@@ -22,7 +22,8 @@ func (a Item) Key() (major, minor int64) { return a.major, a.minor }
 // more than its budget.
 type Spool struct {
 	budget int64
-	held   int64 // bytes
+	held   int64          // bytes
+	shared map[*byte]bool // the names and arguments that held counts already
 	sorter Sorter
 	file   File
 }
@@ -30,7 +31,7 @@ type Spool struct {
 // NewSpool returns a spool that keeps about budget bytes in memory, and the rest in a
 // file in tempDir. The default for that is [os.TempDir].
 func NewSpool(budget int64, tempDir string) *Spool {
-	return &Spool{budget: budget, file: File{Dir: tempDir}}
+	return &Spool{budget: budget, file: File{Dir: tempDir}, shared: map[*byte]bool{}}
 }
 
 // Close removes the temporary file.
@@ -40,12 +41,23 @@ func (s *Spool) Close() { s.file.Close() }
 func (s *Spool) Add(ctx context.Context, it Item) error {
 	e := it.Event
 	s.sorter.Add(it)
-	s.held += eventBytes + int64(len(e.Name)+len(e.Args)+len(e.Extra))
+	s.held += eventBytes + int64(len(e.Extra)) + s.newBytes(e.Name) + s.newBytes(string(e.Args))
 	if s.held <= s.budget {
 		return nil
 	}
 	s.held = 0
+	clear(s.shared)
 	return s.sorter.Write(ctx, s.sorter.TakeChunks(), &s.file)
+}
+
+// newBytes returns the size of an interned string, unless it has been counted.
+func (s *Spool) newBytes(text string) int64 {
+	address := unsafe.StringData(text)
+	if s.shared[address] {
+		return 0
+	}
+	s.shared[address] = true
+	return int64(len(text))
 }
 
 // Drain yields the items in order, and closes s. An event is valid until yield

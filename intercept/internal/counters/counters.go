@@ -10,8 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/kernspan/kernspan/intercept/internal/amd"
 	"github.com/kernspan/kernspan/intercept/internal/decode/csvtable"
@@ -21,9 +19,6 @@ import (
 )
 
 const (
-	// HeldBytes is the usual budget for the dispatches that wait to be sorted.
-	HeldBytes = 16 << 20
-
 	// origin is when the first dispatch starts. Time 0 would say that it has none.
 	origin = 1000
 
@@ -44,8 +39,7 @@ type Layout struct {
 	Architecture string
 	Units        int
 
-	// NewParser is called for each scan of the file.
-	NewParser func() RowParser
+	Parse RowParser
 }
 
 type reader struct {
@@ -53,11 +47,7 @@ type reader struct {
 	file    *input.File
 	w       *emit.Writer
 	kernels amd.Kernels
-	budget  int
 
-	scans     int
-	sorted    bool // the rows are in order, which is known after the first scan
-	last      *Key // of the dispatch that was emitted last
 	processes map[int64]*timeline
 }
 
@@ -67,130 +57,81 @@ type timeline struct {
 	now event.Time
 }
 
-// Read writes a Counters event for each dispatch in f. It holds about budget bytes of
-// dispatches at a time.
-func Read(ctx context.Context, f *input.File, w *emit.Writer, layout Layout, budget int) error {
+// Read writes a Counters event for each dispatch in f.
+func Read(ctx context.Context, f *input.File, w *emit.Writer, layout Layout) error {
 	if layout.Header == nil {
 		return errors.New("found no header of pmc_perf.csv or of ncu --csv")
 	}
 	if layout.Header.Unclear != nil {
 		return layout.Header.Unclear
 	}
-	r := &reader{Layout: layout, file: f, w: w, budget: budget, processes: map[int64]*timeline{}}
-	if f.IsPipe() { // a second scan needs a copy
-		path, remove, err := f.Plain(ctx)
-		if err != nil {
-			return err
-		}
-		defer remove()
-		if f, err = input.Look(ctx, path); err != nil {
-			return err
-		}
+	sorter := emit.NewSorter(w, (*Dispatch).fields)
+	defer sorter.Close()
+	r := &reader{Layout: layout, file: f, w: w, processes: map[int64]*timeline{}}
+	if err := r.scan(ctx, sorter); err != nil {
+		return err
 	}
-	for {
-		if done, err := r.scan(ctx, f); done || err != nil {
-			return err
-		}
+	dispatches := joiner{yield: r.add}
+	if err := sorter.Drain(dispatches.add); err != nil {
+		return err
 	}
+	return dispatches.flush()
 }
 
-// scan reads the whole file, and emits the earliest of the remaining dispatches:
-// as many as fit in memory. So a small file takes one scan, a large one whose rows
-// are in order takes two, and only a large one in disorder takes more.
-func (r *reader) scan(ctx context.Context, f *input.File) (done bool, err error) {
-	content, err := f.Open(ctx)
+// scan gives the file's rows to the sorter. It joins those that it can already, which
+// usually leaves one record for each dispatch.
+func (r *reader) scan(ctx context.Context, sorter *emit.Sorter[Dispatch]) error {
+	content, err := r.file.Open(ctx)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer content.Close()
-	r.scans++
-	var problems *emit.Writer // only the first scan counts them
-	if r.scans == 1 {
-		problems = r.w
-	}
-	table := r.Header.Open(content, r.file.Name, problems)
-	parse := r.NewParser()
-
-	held := &selection{dispatches: map[Key]*Dispatch{}}
-	sorted := true
-	var previous *Key
+	rows := joiner{yield: func(d *Dispatch) error {
+		sorter.Add(d)
+		return nil
+	}}
+	table := r.Header.Open(content, r.file.Name, r.w)
 	for table.Next() {
-		d := parse(table)
+		d := r.Parse(table)
 		if d == nil {
 			continue
 		}
-		if previous != nil && previous.compare(d.Key) > 0 {
-			sorted = false
-		}
-		previous = &d.Key
-		if err := r.hold(held, d); err != nil {
-			return false, err
-		}
-	}
-	r.sorted = sorted
-	return held.ceiling == nil, cmp.Or(context.Cause(ctx), r.emit(held))
-}
-
-// A selection is the dispatches that one scan is going to emit.
-type selection struct {
-	dispatches map[Key]*Dispatch
-	size       int  // in bytes
-	ceiling    *Key // this and later dispatches are left for the next scan
-}
-
-func (s *selection) keys() []Key { return slices.SortedFunc(maps.Keys(s.dispatches), Key.compare) }
-
-// halve leaves the later half of the dispatches for the next scan.
-func (s *selection) halve() {
-	keys := s.keys()
-	later := keys[len(keys)/2:]
-	for _, k := range later {
-		delete(s.dispatches, k)
-	}
-	s.ceiling = &later[0]
-	s.size /= 2
-}
-
-// hold adds a row's dispatch to held, unless it belongs to another scan.
-func (r *reader) hold(held *selection, d *Dispatch) error {
-	emitted := r.last != nil && d.compare(*r.last) <= 0
-	postponed := held.ceiling != nil && d.compare(*held.ceiling) >= 0
-	if emitted || postponed {
-		return nil
-	}
-	held.size += d.size()
-	if first := held.dispatches[d.Key]; first != nil {
-		first.merge(d)
-		return nil
-	}
-	if r.sorted { // no more rows will come for the dispatch before this one
-		if err := r.emit(held); err != nil {
+		d.offset = table.Row
+		if err := rows.add(d); err != nil {
 			return err
 		}
 	}
-	held.dispatches[d.Key] = d
-	if !r.sorted && held.size > r.budget && len(held.dispatches) > 1 {
-		held.halve()
-	}
-	return nil
+	return cmp.Or(context.Cause(ctx), rows.flush())
 }
 
-// emit writes the held dispatches in order, and forgets them.
-func (r *reader) emit(held *selection) error {
-	defer clear(held.dispatches)
-	for _, k := range held.keys() {
-		r.last = &k
-		r.add(held.dispatches[k])
-		// A batch of such wide events would be tens of megabytes, so each goes alone.
-		if err := r.w.Flush(); err != nil {
-			return err
-		}
+// A joiner joins the rows of one dispatch that follow one another.
+type joiner struct {
+	yield   func(*Dispatch) error
+	current Dispatch
+	started bool
+}
+
+func (j *joiner) add(row *Dispatch) error {
+	if j.started && row.Key == j.current.Key {
+		j.current.merge(row)
+		return nil
 	}
-	return nil
+	err := j.flush()
+	j.current = *row
+	j.started = true
+	return err
+}
+
+// flush yields the dispatch of the last row.
+func (j *joiner) flush() error {
+	if !j.started {
+		return nil
+	}
+	return j.yield(&j.current)
 }
 
 // add puts d at the end of its process's timeline.
-func (r *reader) add(d *Dispatch) {
+func (r *reader) add(d *Dispatch) error {
 	p := r.processes[d.PID]
 	if p == nil {
 		p = &timeline{Process: &event.Process{PID: d.PID, Name: d.Program, Saved: r.file.Modified}, now: origin}
@@ -214,5 +155,5 @@ func (r *reader) add(d *Dispatch) {
 		End:   p.now,
 	}
 	d.addArgs(r.w)
-	r.w.Add(&e)
+	return r.w.Emit(&e)
 }

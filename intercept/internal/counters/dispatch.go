@@ -32,15 +32,6 @@ type Key struct {
 	Row    int64
 }
 
-func (k Key) compare(other Key) int {
-	return cmp.Or(
-		cmp.Compare(k.ID, other.ID),
-		cmp.Compare(k.PID, other.PID),
-		cmp.Compare(k.Kernel, other.Kernel),
-		cmp.Compare(k.Row, other.Row),
-	)
-}
-
 // A Dispatch is one kernel's run, or as much of it as one row tells.
 type Dispatch struct {
 	Key
@@ -52,6 +43,8 @@ type Dispatch struct {
 	Duration float64 // nanoseconds; 0 if unknown
 	Args     event.ArgsBuilder
 	Values   []Value
+
+	offset int64 // of its first row in the file
 }
 
 // A Value is what one hardware counter counted in a dispatch.
@@ -60,8 +53,21 @@ type Value struct {
 	Number float64
 }
 
-// size estimates the bytes of memory that d takes.
-func (d *Dispatch) size() int { return 256 + len(d.Name) + len(d.Args) + 24*len(d.Values) }
+// fields sorts dispatches by their keys, and the rows of one as they are in the file.
+func (d *Dispatch) fields(f *emit.Fields) {
+	f.Key(&d.ID, &d.PID)
+	f.Name(&d.Kernel)
+	f.Ints(&d.Row, &d.offset, &d.GPU, &d.Track)
+	f.Float(&d.Duration)
+	emit.Text(f, &d.Name)
+	emit.Text(f, &d.Program)
+	emit.Text(f, &d.Model)
+	emit.Text(f, &d.Args)
+	emit.List(f, &d.Values, func(v *Value, f *emit.Fields) {
+		emit.Text(f, &v.Key)
+		f.Float(&v.Number)
+	})
+}
 
 // merge adds another row of the same dispatch. Where the rows differ, the greater
 // value wins, so that their order does not matter.

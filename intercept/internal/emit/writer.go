@@ -7,14 +7,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 const (
 	batchEvents = 1024
-	arenaBytes  = 32 << 10
 
 	// Once this much new text is held, it is sent even if its events fill no batch.
 	fullBytes = 1 << 20
@@ -36,6 +34,9 @@ type Writer struct {
 	// so a trace whose names never repeat cannot fill the memory. The default is 4 MiB.
 	InternBytes int
 
+	// HeldBytes bounds the records that each [Sorter] keeps in memory. The default is 8 MiB.
+	HeldBytes int
+
 	ctx    context.Context
 	out    chan<- *event.Batch
 	totals *event.Problems
@@ -48,7 +49,7 @@ type Writer struct {
 
 	interned     map[string]string
 	internedSize int
-	arena        strings.Builder
+	arena        arena
 }
 
 // NewWriter returns a Writer that sends to out until ctx is done.
@@ -124,7 +125,8 @@ func (w *Writer) TakeArgs(e *event.Event) {
 		e.Args = event.Args(w.Intern(w.Args))
 	}
 	if len(w.Extra) > 0 {
-		e.Extra = event.Args(w.copyToArena(w.Extra))
+		e.Extra = event.Args(w.arena.copy(w.Extra))
+		w.newBytes += len(w.Extra)
 	}
 	w.DropArgs()
 }
@@ -133,18 +135,6 @@ func (w *Writer) TakeArgs(e *event.Event) {
 func (w *Writer) DropArgs() {
 	w.Args = w.Args[:0]
 	w.Extra = w.Extra[:0]
-}
-
-// copyToArena returns a copy of b in a block of memory that many events share.
-func (w *Writer) copyToArena(b []byte) string {
-	if w.arena.Cap()-w.arena.Len() < len(b) {
-		w.arena.Reset()
-		w.arena.Grow(max(arenaBytes, len(b)))
-	}
-	start := w.arena.Len()
-	w.arena.Write(b)
-	w.newBytes += len(b)
-	return w.arena.String()[start:]
 }
 
 // closeBatch ends the open batch. The rest of its array starts the next one.

@@ -50,7 +50,7 @@ func isOlderRocprof(names []string) bool {
 
 // Read writes a Counters event for each dispatch in f.
 func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
-	return counters.Read(ctx, f, w, layoutOf(ctx, f), counters.HeldBytes)
+	return counters.Read(ctx, f, w, layoutOf(ctx, f))
 }
 
 func layoutOf(ctx context.Context, f *input.File) counters.Layout {
@@ -58,17 +58,14 @@ func layoutOf(ctx context.Context, f *input.File) counters.Layout {
 	if !f.IsPipe() {
 		gpu = readSystem(ctx, f.Name)
 	}
-	newParser := func() counters.RowParser {
-		p := &parser{system: gpu}
-		return p.parseRow
-	}
+	p := &parser{system: gpu}
 	return counters.Layout{
 		Header:       findHeader(f.Head),
 		Vendor:       "AMD",
 		Architecture: gpu.architecture,
 		Units:        gpu.units,
 		TrackKind:    event.Queue,
-		NewParser:    newParser,
+		Parse:        p.parseRow,
 	}
 }
 

@@ -79,7 +79,7 @@ func TestSystem(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(filepath.Dir(f.Name), "sysinfo.csv"), []byte(info), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	got := counterstest.Read(t, layouts(t), f, counters.HeldBytes)
+	got := counterstest.Read(t, layouts(t), f, 0)
 	if !strings.Contains(got.String(), "XCDs=1 compute units=38") || got.Events[0].Track.Device.Name != "MI300X" {
 		t.Errorf("got %v on %q", got, got.Events[0].Track.Device.Name)
 	}
@@ -95,7 +95,7 @@ func TestReferences(t *testing.T) {
 		{"counters/vcopy-mi300x/pmc_perf.csv", "", "SQ_WAVES", "", 3, 3 * 1048576 / 64, 0},
 	} {
 		f := readertest.Look(t, tracetest.Shared(t, "traces", tt.path))
-		got := counterstest.Read(t, layouts(t), f, counters.HeldBytes)
+		got := counterstest.Read(t, layouts(t), f, 0)
 		var totals metrics.Totals
 		for i := range got.Events {
 			totals.Add(&got.Events[i])

@@ -3,44 +3,95 @@ package roccsv
 import (
 	"bytes"
 	"cmp"
-	"slices"
 
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm"
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 )
 
 // A counterTable gathers the rows of counter_collection, one for each dispatch
 // and counter, which may come in any order.
 type counterTable struct {
-	index      map[dispatchKey]int
-	dispatches []dispatchRow
-	values     []counterRow
+	owners  []owner
+	numbers map[owner]int64 // in owners
+
+	latest dispatchRows // goes to the sorter once a row is of another dispatch
+	sorter *emit.Sorter[dispatchRows]
 }
 
-type dispatchKey struct {
-	process       *rocm.Process
-	pid, dispatch int64
+// An owner is the scope of a dispatch id.
+type owner struct {
+	process *rocm.Process
+	pid     int64
 }
 
-type dispatchRow struct {
+// dispatchRows are rows of one dispatch. The row on the given line describes it.
+type dispatchRows struct {
 	rocm.Record
+	owner  int64 // in counterTable.owners
 	kernel string
+	line   int
+	values []rocm.CounterValue // one for each row
 }
 
-// yieldsTo reports whether a row with the given times is to describe the dispatch in
-// place of d. Its rows normally agree. If they do not, the earliest that has times wins.
-func (d *dispatchRow) yieldsTo(start, end int64) bool {
-	switch start {
-	case 0:
-		return false
-	case d.Start:
-		return end < d.End
+func (d *dispatchRows) fields(f *emit.Fields) {
+	f.Key(&d.Dispatch, &d.owner)
+	f.Name(&d.kernel)
+	d.Numbers(f)
+	emit.Number(f, &d.line)
+	emit.List(f, &d.values, func(v *rocm.CounterValue, f *emit.Fields) {
+		emit.Text(f, &v.Key)
+		f.Float(&v.Value)
+	})
+}
+
+// has reports whether d has rows, and they are of the given dispatch.
+func (d *dispatchRows) has(owner, dispatch int64) bool {
+	return len(d.values) > 0 && d.owner == owner && d.Dispatch == dispatch
+}
+
+// yieldsTo reports whether a row with the given times and line is to describe the dispatch
+// in place of d's. Its rows normally agree. If they do not, the earliest that has times wins.
+func (d *dispatchRows) yieldsTo(start, end int64, line int) bool {
+	switch {
+	case start == 0:
+		return d.Start == 0 && line < d.line
+	case d.Start == 0:
+		return true
 	}
-	return d.Start == 0 || start < d.Start
+	return cmp.Or(cmp.Compare(start, d.Start), cmp.Compare(end, d.End), cmp.Compare(line, d.line)) < 0
 }
 
-type counterRow struct {
-	dispatch int // in dispatches
-	rocm.CounterValue
+// merge adds further rows of the same dispatch.
+func (d *dispatchRows) merge(more *dispatchRows) {
+	values := d.values
+	if len(values) == 0 || d.yieldsTo(more.Start, more.End, more.line) {
+		*d = *more
+	}
+	values = append(values, more.values...)
+	d.values = values
+}
+
+func newCounterTable(w *emit.Writer) *counterTable {
+	return &counterTable{numbers: map[owner]int64{}, sorter: emit.NewSorter(w, (*dispatchRows).fields)}
+}
+
+// number returns the index of an owner, which it adds if it is new.
+func (t *counterTable) number(o owner) int64 {
+	n, ok := t.numbers[o]
+	if !ok {
+		n = int64(len(t.owners))
+		t.numbers[o] = n
+		t.owners = append(t.owners, o)
+	}
+	return n
+}
+
+// holdLatest moves the latest rows to the sorter.
+func (t *counterTable) holdLatest() {
+	if len(t.latest.values) > 0 {
+		t.sorter.Add(&t.latest)
+		t.latest.values = t.latest.values[:0]
+	}
 }
 
 func (s *set) addCounter(row *rows) {
@@ -49,31 +100,29 @@ func (s *set) addCounter(row *rows) {
 		row.reject(row.line)
 		return
 	}
-	t := &s.counterTable
+	t := s.counterTable
 	pid := row.number(colProcess)
-	key := dispatchKey{process: s.countedProcess(row, pid), pid: pid, dispatch: row.number(colDispatch)}
-	i, ok := t.index[key]
-	if !ok {
-		i = len(t.dispatches)
-		t.index[key] = i
-		t.dispatches = append(t.dispatches, dispatchRow{})
+	process := s.countedProcess(row, pid)
+	number := t.number(owner{process: process, pid: pid})
+	d := &t.latest
+	if !d.has(number, row.number(colDispatch)) {
+		t.holdLatest()
 	}
 	start, end := row.number(colStart), row.number(colEnd)
-	if d := &t.dispatches[i]; !ok || d.yieldsTo(start, end) {
+	if len(d.values) == 0 || d.yieldsTo(start, end, row.line) {
 		d.Record = rocm.Record{
-			Process:     key.process,
 			Start:       start,
 			End:         end,
 			Correlation: row.number(colCorrelation),
 			Stream:      row.number(colStream),
-			Agent:       row.agent(colAgent, key.process.Machine),
+			Agent:       row.agent(colAgent, process.Machine),
 		}
 		row.readDispatch(&d.Record)
+		d.owner = number
 		d.kernel = s.Intern(d.Name)
-		d.Name = nil
+		d.line = row.line
 	}
-	counter := rocm.CounterValue{Key: s.CounterKey(row.cell(colCounter)), Value: value}
-	t.values = append(t.values, counterRow{dispatch: i, CounterValue: counter})
+	d.values = append(d.values, rocm.CounterValue{Key: s.CounterKey(row.cell(colCounter)), Value: value})
 }
 
 // countedProcess returns the process of a row of counters: the one that the rest
@@ -98,23 +147,29 @@ func (s *set) countedProcess(row *rows, pid int64) *rocm.Process {
 // finishCounters adds an event for each dispatch.
 func (s *set) finishCounters() error {
 	t := s.counterTable
-	s.counterTable = counterTable{index: map[dispatchKey]int{}}
-	slices.SortFunc(t.values, func(a, b counterRow) int { return cmp.Compare(a.dispatch, b.dispatch) })
-	var values []rocm.CounterValue
+	t.holdLatest()
+	var d dispatchRows
 	var name []byte
-	for i := range t.dispatches {
-		values = values[:0]
-		for len(t.values) > 0 && t.values[0].dispatch == i {
-			values = append(values, t.values[0].CounterValue)
-			t.values = t.values[1:]
+	add := func() error {
+		if len(d.values) == 0 {
+			return nil
 		}
-		d := &t.dispatches[i]
 		name = append(name[:0], d.kernel...)
 		d.Name = name
-		s.AddCounters(&d.Record, values)
-		if err := s.Pace(); err != nil {
-			return err
-		}
+		d.Process = t.owners[d.owner].process
+		s.AddCounters(&d.Record, d.values)
+		d.values = d.values[:0]
+		return s.Pace()
 	}
-	return nil
+	err := t.sorter.Drain(func(rows *dispatchRows) (err error) {
+		if !d.has(rows.owner, rows.Dispatch) {
+			err = add()
+		}
+		d.merge(rows)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return add()
 }

@@ -37,11 +37,7 @@ func Read(ctx context.Context, files []*input.File, w *emit.Writer) error {
 		return input.Unpacked(a.Name) == input.Unpacked(b.Name) && bytes.Equal(a.Head, b.Head)
 	})
 
-	s := &set{
-		Sink:         rocm.NewSink(w, ""),
-		sessions:     map[string]*session{},
-		counterTable: counterTable{index: map[dispatchKey]int{}},
-	}
+	s := &set{Sink: rocm.NewSink(w, ""), sessions: map[string]*session{}}
 	for _, f := range sorted {
 		if s.newest == nil || f.Modified.After(s.newest.Modified) {
 			s.newest = f.File
@@ -74,7 +70,7 @@ type set struct {
 	sampled  bool                // it has PC samples
 	sessions map[string]*session // by the Guid column, which only rocpd's exports have
 
-	counterTable counterTable
+	counterTable *counterTable // of the file that is being read
 }
 
 func (s *set) read(ctx context.Context, f file) error {
@@ -87,6 +83,8 @@ func (s *set) read(ctx context.Context, f file) error {
 	}
 	defer content.Close()
 	s.Place = f.Name
+	s.counterTable = newCounterTable(s.Writer)
+	defer s.counterTable.sorter.Close()
 	rows := newRows(content, f.header)
 	var skipped int64
 	var skippedKind string

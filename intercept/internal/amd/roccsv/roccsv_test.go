@@ -95,7 +95,7 @@ var csvTests = []struct{ name, in, want string }{
 
 func TestCSV(t *testing.T) {
 	for _, tt := range csvTests {
-		t.Run(tt.name, func(t *testing.T) { rocmtest.Check(t, rocmtest.ReadCSV(t, tt.in).String(), tt.want) })
+		t.Run(tt.name, func(t *testing.T) { rocmtest.CheckBothBudgets(t, rocmtest.ReadCSV(t, tt.in), tt.want) })
 	}
 }
 

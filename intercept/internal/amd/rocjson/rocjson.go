@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kernspan/kernspan/intercept/internal/amd/rocm"
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm/jsonrecord"
 	"github.com/kernspan/kernspan/intercept/internal/decode/input"
 	"github.com/kernspan/kernspan/intercept/internal/decode/jsonscan"
@@ -24,6 +25,7 @@ type file struct {
 	*input.File
 	w         *emit.Writer
 	processes []*process
+	pagings   *rocm.Pagings
 
 	// muted says that the other pass counts the damage in this part of the file.
 	muted bool
@@ -38,7 +40,8 @@ type process struct {
 // Read reads a file that Is accepts. That takes one pass, or two if its keys have
 // been reordered so that records precede their tables.
 func Read(ctx context.Context, in *input.File, w *emit.Writer) error {
-	f := &file{File: in, w: w}
+	f := &file{File: in, w: w, pagings: rocm.NewPagings(w)}
+	defer f.pagings.Close()
 	atEnd, err := f.pass(ctx, f.readFirst)
 	if err == nil && f.hasPostponed() {
 		if f.IsPipe() {
@@ -50,12 +53,7 @@ func Read(ctx context.Context, in *input.File, w *emit.Writer) error {
 	if err := cmp.Or(err, atEnd); err != nil {
 		return err
 	}
-	for _, p := range f.processes {
-		if err := p.AddPagings(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return rocm.NewSink(w, f.Name).AddPagings(f.pagings)
 }
 
 func (f *file) hasPostponed() bool {
@@ -87,7 +85,7 @@ func (f *file) readFirst(s *jsonscan.Stream, key string) error {
 	}
 	postpone := func() error { return f.inOtherPass(s.Skip) }
 	return s.Array(func() error {
-		p := &process{Process: jsonrecord.NewProcess(f.File, f.w)}
+		p := &process{Process: jsonrecord.NewProcess(f.File, f.w, f.pagings)}
 		f.processes = append(f.processes, p)
 		return p.read(s, postpone)
 	})

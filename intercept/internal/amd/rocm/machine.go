@@ -3,6 +3,7 @@ package rocm
 import (
 	"strings"
 
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -31,6 +32,11 @@ const (
 
 // IsGPU reports whether a is a GPU, or is taken for one.
 func (a Agent) IsGPU() bool { return a.Kind == GPU || a.Kind == Unlisted }
+
+func (a *Agent) fields(f *emit.Fields) {
+	emit.Number(f, &a.Kind)
+	emit.Number(f, &a.Index)
+}
 
 // A Machine is a table of agents. It is complete before any record is read.
 type Machine struct {

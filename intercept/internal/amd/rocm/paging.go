@@ -2,7 +2,6 @@ package rocm
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -66,77 +65,6 @@ const (
 	Begins
 	Ends
 )
-
-// compareSubject orders pagings by what they are about, which a start shares with
-// its end.
-func compareSubject(a, b *Paging) int {
-	return cmp.Or(
-		cmp.Compare(a.kind, b.kind),
-		cmp.Compare(a.first, b.first),
-		cmp.Compare(a.agent.Kind, b.agent.Kind),
-		cmp.Compare(a.agent.Index, b.agent.Index),
-		cmp.Compare(a.source.Kind, b.source.Kind),
-		cmp.Compare(a.source.Index, b.source.Index),
-	)
-}
-
-func comparePagings(a, b Paging) int {
-	if c := compareSubject(&a, &b); c != 0 {
-		return c
-	}
-	return cmp.Or(
-		cmp.Compare(a.Start, b.Start),
-		cmp.Compare(a.phase, b.phase),
-		cmp.Compare(a.End, b.End),
-		cmp.Compare(a.last, b.last),
-		cmp.Compare(a.cause, b.cause),
-		cmp.Compare(a.outcome, b.outcome),
-	)
-}
-
-// AddPagings adds all of a process's paging. A file may record one span twice: whole,
-// and as a start and an end. Those two are used only where the whole span is missing.
-func (s *Sink) AddPagings(p *Process, list []Paging) error {
-	slices.SortFunc(list, comparePagings)
-	var open []*Paging      // the starts that have no end yet, oldest first
-	var wholeEnds []int64   // the ends, yet to come, of this subject's whole spans
-	wholeStart := int64(-1) // of its latest whole span
-	for i := range list {
-		g := &list[i]
-		for len(wholeEnds) > 0 && wholeEnds[0] < g.Start {
-			wholeEnds = wholeEnds[1:]
-		}
-		switch {
-		case g.phase == Whole:
-			at, _ := slices.BinarySearch(wholeEnds, g.End)
-			wholeEnds = slices.Insert(wholeEnds, at, g.End)
-			wholeStart = g.Start
-			s.addPaging(p, g, g)
-		case g.phase == Begins && g.Start == wholeStart: // repeats a whole span's start
-		case g.phase == Ends && len(wholeEnds) > 0 && g.Start == wholeEnds[0]: // repeats its end
-		case g.phase == Begins:
-			open = append(open, g)
-		case len(open) > 0:
-			s.addPaging(p, open[0], g)
-			open = open[1:]
-		default:
-			s.addUnpaired(p, g)
-		}
-		lastOfSubject := i+1 == len(list) || compareSubject(g, &list[i+1]) != 0
-		if lastOfSubject {
-			for _, start := range open {
-				s.addUnpaired(p, start)
-			}
-			open = open[:0]
-			wholeEnds = wholeEnds[:0]
-			wholeStart = -1
-		}
-		if err := s.Pace(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // AddWholePaging adds a paging whose start and end the SDK has paired. The Address of r is
 // its first, and the Status an error or a count of dropped events.

@@ -2,10 +2,8 @@ package rocm
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/kernspan/kernspan/intercept/internal/amd"
 	"github.com/kernspan/kernspan/intercept/internal/decode/jsonscan"
@@ -126,33 +124,4 @@ func (s *Sink) AddPCSample(p *PCSample) {
 		s.Args.Text(event.ArgStallReason, reason)
 	}
 	s.Add(&e)
-}
-
-// A placement knows which GPU ran each dispatch, since samples do not say. It stays
-// empty unless a reader calls [Process.ExpectSamples].
-type placement struct {
-	mu     sync.Mutex
-	gpus   map[int64]Agent
-	lowest Agent
-}
-
-func (p *placement) add(dispatch int64, on Agent) {
-	if p.gpus == nil || !on.IsGPU() {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if dispatch != 0 {
-		p.gpus[dispatch] = on
-	}
-	if !p.lowest.IsGPU() || on.Index < p.lowest.Index {
-		p.lowest = on
-	}
-}
-
-// gpuOf returns the GPU of a dispatch, else the first that ran any, else none.
-func (p *placement) gpuOf(dispatch int64) Agent {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return cmp.Or(p.gpus[dispatch], p.lowest)
 }

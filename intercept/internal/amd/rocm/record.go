@@ -1,6 +1,9 @@
 package rocm
 
-import "github.com/kernspan/kernspan/pipeline/event"
+import (
+	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/pipeline/event"
+)
 
 // A Symbol is what all runs of one kernel share.
 type Symbol struct {
@@ -35,6 +38,18 @@ type Record struct {
 	Registers       Registers
 
 	Graph, GraphNode int64
+}
+
+// Numbers lists, for an [emit.Sorter], all of r's fields but its process and its texts.
+func (r *Record) Numbers(f *emit.Fields) {
+	f.Ints(&r.Start, &r.End, &r.Correlation, &r.Ancestor, &r.Thread, &r.Queue, &r.Stream, &r.Status, &r.ToolID)
+	r.Agent.fields(f)
+	r.Source.fields(f)
+	f.Ints(&r.Bytes, &r.Address, &r.Dispatch, &r.Shared, &r.Scratch, &r.Graph, &r.GraphNode)
+	for i := range r.Grid {
+		f.Ints(&r.Grid[i], &r.Workgroup[i])
+	}
+	f.Ints(&r.Registers.Vector, &r.Registers.Accumulation, &r.Registers.Scalar)
 }
 
 // Registers counts the registers of each kind that a kernel uses.

@@ -34,7 +34,7 @@ func NewProcess(f *input.File, m *Machine) *Process {
 
 // ExpectSamples makes p remember the GPU of each kernel, which its PC samples do not
 // name. A reader calls it before it adds any kernel.
-func (p *Process) ExpectSamples() { p.placement.gpus = map[int64]Agent{} }
+func (p *Process) ExpectSamples() { p.placement.pages = map[int64]*placementPage{} }
 
 func (p *Process) device(index int) *event.Device {
 	p.naming.Lock()

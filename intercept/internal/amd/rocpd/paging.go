@@ -22,17 +22,12 @@ func (rec *recording) addPaging(r *rocm.Record, extra []byte) bool {
 		return true
 	}
 	g.Start, g.End = r.Start, r.End
-	rec.paged[r.Process] = append(rec.paged[r.Process], g.Paging)
+	rec.pagings.Add(r.Process, g.Paging)
 	return true
 }
 
 // finish adds what was held, and counts the counters that were no kernel's.
 func (rec *recording) finish() error {
 	rec.CountUnsupported("table "+tablePrefix+"pmc_event", max(rec.detailRows["pmc_event"], 0))
-	for p, list := range rec.paged {
-		if err := rec.AddPagings(p, list); err != nil {
-			return err
-		}
-	}
-	return nil
+	return rec.AddPagings(rec.pagings)
 }

@@ -64,7 +64,6 @@ func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) err
 			categories:  map[int64][]byte{},
 			counterKeys: map[int64]string{},
 			detailRows:  map[string]int64{},
-			paged:       map[*rocm.Process][]rocm.Paging{},
 			progress:    progress,
 		}
 		if err := rec.survey(); err != nil {
@@ -82,7 +81,7 @@ func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) err
 	return context.Cause(ctx)
 }
 
-// A recording is one set of tables. Its maps are by row id. Of them only paged grows
+// A recording is one set of tables. Its maps are by row id. None of them grows
 // with the length of the run.
 type recording struct {
 	*rocm.Sink
@@ -100,7 +99,7 @@ type recording struct {
 
 	counterKeys map[int64]string
 	detailRows  map[string]int64 // by table, how many rows have yet to be read
-	paged       map[*rocm.Process][]rocm.Paging
+	pagings     *rocm.Pagings
 
 	tables   []string // those that have records to read
 	progress *sqlite.Progress
@@ -109,6 +108,8 @@ type recording struct {
 func (rec *recording) table(name string) string { return tablePrefix + name + rec.suffix }
 
 func (rec *recording) read() error {
+	rec.pagings = rocm.NewPagings(rec.Writer)
+	defer rec.pagings.Close()
 	steps := []func() error{
 		rec.readAgents, rec.readProcesses, rec.readThreads, rec.readSymbols, rec.readCounterNames, rec.readCategories,
 	}

@@ -120,7 +120,7 @@ func TestRocpd(t *testing.T) {
 				`export it with rocpd convert -f csv`},
 		{"rocmProfileData", `CREATE TABLE rocpd_op (id); CREATE TABLE rocpd_string (id)`, `error: not rocpd`},
 	} {
-		t.Run(tt.name, func(t *testing.T) { rocmtest.Check(t, rocmtest.ReadRocpd(t, tt.script).String(), tt.want) })
+		t.Run(tt.name, func(t *testing.T) { rocmtest.CheckBothBudgets(t, rocmtest.ReadRocpd(t, tt.script), tt.want) })
 	}
 }
 

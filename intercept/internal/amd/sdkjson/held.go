@@ -7,6 +7,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm"
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm/jsonrecord"
 	"github.com/kernspan/kernspan/intercept/internal/decode/jsonscan"
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -31,14 +32,50 @@ type heldRecord struct {
 	args, extra                     event.Args
 	message, array                  string
 
-	work *jsonrecord.Record // all of it, unless it is a call or a marker
+	// Only GPU work and allocations have these.
+	dispatch int64
+	work     *jsonrecord.Record // all of it
 }
 
-func (h *heldRecord) dispatch() int64 {
-	if h.work == nil {
-		return 0
+// isWork reports whether h has its work field.
+func (h *heldRecord) isWork() bool {
+	return h.class != jsonrecord.CallClass && h.class != jsonrecord.MarkerClass && h.class != jsonrecord.RetirementClass
+}
+
+// bySubject sorts records by the call, dispatch or the like that they are about, and then
+// those of the best origin first. An id's retirements come before its other records.
+func (h *heldRecord) bySubject(f *emit.Fields) {
+	rank := int64(h.class)
+	if h.class == jsonrecord.RetirementClass {
+		rank = -1
 	}
-	return h.work.Dispatch
+	f.Key(&h.correlation, &rank)
+	h.fields(f)
+}
+
+// byTime sorts records by their start.
+func (h *heldRecord) byTime(f *emit.Fields) {
+	f.Key(&h.start, &h.correlation)
+	h.fields(f)
+}
+
+func (h *heldRecord) fields(f *emit.Fields) {
+	emit.Number(f, &h.class)
+	f.Ints(&h.dispatch)
+	emit.Number(f, &h.origin)
+	f.Ints(&h.thread, &h.start)
+	emit.Number(f, &h.phase)
+	f.Ints(&h.end, &h.operation, &h.ancestor, &h.external, &h.kind, &h.result)
+	emit.Text(f, &h.args)
+	emit.Text(f, &h.extra)
+	emit.Text(f, &h.message)
+	emit.Text(f, &h.array)
+	if h.isWork() {
+		if h.work == nil {
+			h.work = new(jsonrecord.Record)
+		}
+		h.work.WorkFields(f)
+	}
 }
 
 // fillFrom takes what h lacks from another record of the same thing.
@@ -92,26 +129,25 @@ func (p *holdingParser) Record(c *jsonscan.Cursor) {
 	if !p.Check(c) {
 		return
 	}
-	switch h.class {
-	case jsonrecord.UnknownClass:
+	if h.class == jsonrecord.UnknownClass {
 		h.class = jsonrecord.CallClass
-	case jsonrecord.CallClass, jsonrecord.MarkerClass, jsonrecord.RetirementClass: // h is all of it
-	default:
+	}
+	if h.isWork() {
 		work := *r
 		work.Counters = slices.Clone(r.Counters)
 		work.Message = nil
 		h.work = &work
+		h.dispatch = work.Dispatch
 	}
 	p.held = append(p.held, h)
 }
 
 func (p *holdingParser) Commit() error {
-	for _, h := range p.held {
+	for i := range p.held {
+		h := &p.held[i]
+		p.run.held.Add(h)
 		if h.class != jsonrecord.RetirementClass {
-			p.run.held = append(p.run.held, h)
 			p.run.end = max(p.run.end, h.end)
-		} else if at, ok := p.run.retired[h.correlation]; !ok || h.start < at {
-			p.run.retired[h.correlation] = h.start
 		}
 	}
 	p.held = p.held[:0]

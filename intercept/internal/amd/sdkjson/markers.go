@@ -1,9 +1,6 @@
 package sdkjson
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm"
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm/jsonrecord"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
@@ -19,11 +16,8 @@ type rangeKey struct {
 // addMarkers turns calls of ROCTx into marks and ranges. Unlike rocprofv3, the
 // SDK's tool may record the two ends of a range as two calls.
 func (r *run) addMarkers(p *jsonrecord.Parser) error {
-	slices.SortFunc(r.markers, func(a, b heldRecord) int {
-		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.correlation, b.correlation))
-	})
 	open := map[rangeKey][]*heldRecord{}
-	begin := func(key rangeKey, h *heldRecord) { open[key] = append(open[key], h) }
+	begin := func(key rangeKey, h *heldRecord) { open[key] = append(open[key], new(*h)) }
 	end := func(key rangeKey, h *heldRecord) {
 		stack := open[key]
 		if len(stack) == 0 {
@@ -36,8 +30,7 @@ func (r *run) addMarkers(p *jsonrecord.Parser) error {
 		}
 		r.addMarker(p, stack[len(stack)-1], h.end)
 	}
-	for i := range r.markers {
-		h := &r.markers[i]
+	err := r.markers.Drain(func(h *heldRecord) error {
 		r.restore(p, h)
 		switch string(p.Kinds.Operation(h.kind, h.operation)) {
 		case "roctxMarkA":
@@ -56,9 +49,10 @@ func (r *run) addMarkers(p *jsonrecord.Parser) error {
 		default:
 			p.AddCall()
 		}
-		if err := p.Pace(); err != nil {
-			return err
-		}
+		return p.Pace()
+	})
+	if err != nil {
+		return err
 	}
 	for _, stack := range open {
 		for _, h := range stack {

@@ -1,133 +1,137 @@
 package sdkjson
 
 import (
-	"cmp"
-	"slices"
+	"math"
 
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm"
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm/jsonrecord"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 )
 
-// compareSubject orders records by the call, dispatch or the like that they are about.
-func compareSubject(a, b *heldRecord) int {
-	return cmp.Or(
-		cmp.Compare(a.class, b.class),
-		cmp.Compare(a.correlation, b.correlation),
-		cmp.Compare(a.dispatch(), b.dispatch()),
-	)
-}
+// A subject is one call, dispatch or the like, with what its records have said so far.
+type subject struct {
+	class                 jsonrecord.Class
+	correlation, dispatch int64
+	retired               int64  // when its id was, or the highest time
+	best                  origin // of its records
 
-// compareHeld brings the records of one subject together, those of the best origin first.
-func compareHeld(a, b heldRecord) int {
-	if c := compareSubject(&a, &b); c != 0 {
-		return c
-	}
-	return cmp.Or(
-		cmp.Compare(a.origin, b.origin),
-		cmp.Compare(a.thread, b.thread),
-		cmp.Compare(a.start, b.start),
-		cmp.Compare(a.phase, b.phase),
-		cmp.Compare(a.end, b.end),
-		cmp.Compare(a.operation, b.operation),
-	)
+	buffered     []heldRecord // those of the best origin, which wait for the callbacks
+	lastCallback heldRecord   // or else zero
+
+	entries []heldRecord // the callbacks that have no exit yet, as a stack
+	untimed bool         // it is GPU work whose callbacks have had no times
 }
 
 // finish adds the records that were held.
 func (r *run) finish() error {
-	slices.SortFunc(r.held, compareHeld)
 	p := &jsonrecord.Parser{Sink: r.Out, Tables: r.Process}
-	for rest := r.held; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && compareSubject(&rest[0], &rest[n]) == 0 {
-			n++
+	r.subject.retired = math.MaxInt64
+	err := r.held.Drain(func(h *heldRecord) error {
+		s := &r.subject
+		if h.correlation != s.correlation || h.class != s.class || h.dispatch != s.dispatch {
+			r.finishSubject(p)
+			s.begin(h)
 		}
-		r.addBest(p, rest[:n])
-		rest = rest[n:]
-		if err := p.Pace(); err != nil {
-			return err
-		}
+		r.addToSubject(p, h)
+		return p.Pace()
+	})
+	if err != nil {
+		return err
 	}
+	r.finishSubject(p)
 	return r.addMarkers(p)
 }
 
-// addBest adds one subject, from the best of the records that are about it.
-func (r *run) addBest(p *jsonrecord.Parser, group []heldRecord) {
-	if group[0].origin != callback {
-		r.addBuffered(p, group)
-		return
+// begin makes s the subject of h, which is the first record about it.
+func (s *subject) begin(h *heldRecord) {
+	retired := s.retired
+	if h.correlation != s.correlation {
+		retired = math.MaxInt64
 	}
-	switch group[0].class {
-	case jsonrecord.CallClass, jsonrecord.MarkerClass, jsonrecord.ScratchClass:
-		r.pairCallbacks(p, group)
-	default:
-		r.addWorkCallbacks(p, group)
+	*s = subject{
+		class:       h.class,
+		correlation: h.correlation,
+		dispatch:    h.dispatch,
+		retired:     retired,
+		best:        h.origin,
+		buffered:    s.buffered[:0],
+		entries:     s.entries[:0],
+		untimed:     h.origin == callback && h.isWork() && h.class != jsonrecord.ScratchClass,
 	}
 }
 
-// addBuffered adds the buffered records of the best origin. They take their arguments
-// and text from the callback at the exit, if there is one.
-func (r *run) addBuffered(p *jsonrecord.Parser, group []heldRecord) {
-	best := group[0].origin
-	last := &group[len(group)-1]
-	for i := range group {
-		h := &group[i]
-		if h.origin != best {
-			return
-		}
-		if last.origin == callback && h.correlation != 0 {
-			h.fillFrom(last)
-		}
+// addToSubject takes the subject's next record.
+func (r *run) addToSubject(p *jsonrecord.Parser, h *heldRecord) {
+	s := &r.subject
+	switch {
+	case h.class == jsonrecord.RetirementClass:
+		s.retired = min(s.retired, h.start)
+	case s.best == callback:
+		r.addCallback(p, h)
+	case h.origin == callback:
+		s.lastCallback = *h
+	case h.origin != s.best: // it repeats a better record
+	case h.correlation == 0: // no callback is known to be about the same thing
 		r.add(p, h)
+	default:
+		s.buffered = append(s.buffered, *h)
 	}
 }
 
-// addWorkCallbacks adds GPU work, which has its times in its last callback. The
-// others only announce it.
-func (r *run) addWorkCallbacks(p *jsonrecord.Parser, group []heldRecord) {
-	timed := false
-	for i := range group {
-		if h := &group[i]; h.work.End != 0 {
-			timed = true
-			r.add(p, h)
-		}
+// finishSubject adds the buffered records. They take their arguments and text from the
+// callback at the exit, if there is one.
+func (r *run) finishSubject(p *jsonrecord.Parser) {
+	s := &r.subject
+	for i := range s.buffered {
+		s.buffered[i].fillFrom(&s.lastCallback)
+		r.add(p, &s.buffered[i])
 	}
-	if !timed {
+	p.Problem(unpairedCallback, int64(len(s.entries)), p.Place)
+	if s.untimed {
 		p.Count(emit.Untimed)
 	}
 }
 
-// pairCallbacks makes a span of each callback at an entry and the one at its exit.
-func (r *run) pairCallbacks(p *jsonrecord.Parser, group []heldRecord) {
-	open := group[:0] // a stack, which overwrites only records that have been read
-	for _, h := range group {
-		top := len(open) - 1
-		switch {
-		case h.phase == rocm.Begins:
-			open = append(open, h)
-		case h.phase != rocm.Ends:
-			r.add(p, &h)
-		case top >= 0 && open[top].thread == h.thread:
-			entry := &open[top]
-			open = open[:top]
-			h.fillFrom(entry)
-			h.start = entry.start
-			h.kind = entry.kind
-			h.operation = entry.operation
-			r.add(p, &h)
-		default:
-			p.Count(unpairedCallback)
-		}
+// addCallback takes a record of a subject that has only callbacks. GPU work has its times
+// in its last callback, and the others only announce it.
+func (r *run) addCallback(p *jsonrecord.Parser, h *heldRecord) {
+	switch {
+	case !h.isWork() || h.class == jsonrecord.ScratchClass:
+		r.pairCallback(p, h)
+	case h.work.End != 0:
+		r.subject.untimed = false
+		r.add(p, h)
 	}
-	p.Problem(unpairedCallback, int64(len(open)), p.Place)
+}
+
+// pairCallback makes a span of each callback at an entry and the one at its exit.
+func (r *run) pairCallback(p *jsonrecord.Parser, h *heldRecord) {
+	s := &r.subject
+	top := len(s.entries) - 1
+	switch {
+	case h.phase == rocm.Begins:
+		s.entries = append(s.entries, *h)
+	case h.phase != rocm.Ends:
+		r.add(p, h)
+	case top >= 0 && s.entries[top].thread == h.thread:
+		entry := &s.entries[top]
+		s.entries = s.entries[:top]
+		h.fillFrom(entry)
+		h.start = entry.start
+		h.kind = entry.kind
+		h.operation = entry.operation
+		r.add(p, h)
+	default:
+		p.Count(unpairedCallback)
+	}
 }
 
 func (r *run) add(p *jsonrecord.Parser, h *heldRecord) {
-	if at, ok := r.retired[h.correlation]; ok && h.start > at {
+	if h.start > r.subject.retired {
 		p.Count(retiredID)
 	}
 	if h.class == jsonrecord.MarkerClass {
-		r.markers = append(r.markers, *h)
+		r.markers.Add(h)
 		return
 	}
 	r.restore(p, h)
@@ -145,10 +149,11 @@ func (r *run) add(p *jsonrecord.Parser, h *heldRecord) {
 
 // restore makes h the parser's current record.
 func (r *run) restore(p *jsonrecord.Parser, h *heldRecord) {
-	p.Current = jsonrecord.Record{Record: rocm.Record{Process: p.Tables.Process}}
+	p.Current = jsonrecord.Record{}
 	if h.work != nil {
 		p.Current = *h.work
 	}
+	p.Current.Process = p.Tables.Process
 	p.Current.Start = h.start
 	p.Current.End = h.end
 	p.Current.Thread = h.thread

@@ -44,7 +44,7 @@ var pagingTests = []struct{ name, records, want string }{
 func TestPaging(t *testing.T) {
 	for _, tt := range pagingTests {
 		t.Run(tt.name, func(t *testing.T) {
-			rocmtest.Check(t, rocmtest.ReadJSON(t, rocmtest.SDKOf("", tt.records)).String(), tt.want)
+			rocmtest.CheckBothBudgets(t, rocmtest.ReadJSON(t, rocmtest.SDKOf("", tt.records)), tt.want)
 		})
 	}
 }

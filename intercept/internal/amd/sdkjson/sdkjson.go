@@ -6,6 +6,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/kernspan/kernspan/intercept/internal/amd/rocm"
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm/jsonrecord"
 	"github.com/kernspan/kernspan/intercept/internal/decode/input"
 	"github.com/kernspan/kernspan/intercept/internal/decode/jsonscan"
@@ -31,12 +32,24 @@ func Is(head []byte) bool { return jsonrecord.HasRootKey(head, jsonrecord.SDKRoo
 
 // Read reads a file that Is accepts.
 func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
+	pagings := rocm.NewPagings(w)
 	var runs []*run
+	defer func() {
+		pagings.Close()
+		for _, r := range runs {
+			r.held.Close()
+			r.markers.Close()
+		}
+	}()
 	atEnd, err := jsonrecord.Walk(ctx, f, w.Harms(f.Name), func(s *jsonscan.Stream, key string) error {
 		if key != jsonrecord.SDKRootKey {
 			return jsonrecord.SkipRoot(s, key, f, w)
 		}
-		r := &run{Process: jsonrecord.NewProcess(f, w), retired: map[int64]int64{}}
+		r := &run{
+			Process: jsonrecord.NewProcess(f, w, pagings),
+			held:    emit.NewSorter(w, (*heldRecord).bySubject),
+			markers: emit.NewSorter(w, (*heldRecord).byTime),
+		}
 		runs = append(runs, r)
 		return r.read(s)
 	})
@@ -47,11 +60,8 @@ func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
 		if err := r.finish(); err != nil {
 			return err
 		}
-		if err := r.AddPagings(); err != nil {
-			return err
-		}
 	}
-	return nil
+	return rocm.NewSink(w, f.Name).AddPagings(pagings)
 }
 
 // A run is what the JSON tool of rocprofiler-sdk recorded in one process.
@@ -63,11 +73,10 @@ func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
 type run struct {
 	*jsonrecord.Process
 	callbackKinds jsonrecord.KindTable
-	held          []heldRecord
-	retired       map[int64]int64 // when, by correlation id
-	markers       []heldRecord
-	end           int64  // of the last record
-	name          []byte // a buffer for a marker's text
+	held, markers *emit.Sorter[heldRecord]
+	subject       subject // of the held record that is being added
+	end           int64   // of the last record
+	name          []byte  // a buffer for a marker's text
 }
 
 func (r *run) read(s *jsonscan.Stream) error {

@@ -57,7 +57,7 @@ func TestSDK(t *testing.T) {
 	for _, tt := range sdkTests {
 		t.Run(tt.name, func(t *testing.T) {
 			file := rocmtest.SDKOf(tt.callbacks, tt.buffered)
-			rocmtest.Check(t, rocmtest.ReadJSON(t, file).String(), tt.want)
+			rocmtest.CheckBothBudgets(t, rocmtest.ReadJSON(t, file), tt.want)
 			if tt.name != "both sides" && tt.name != "callbacks alone" { // whose arguments would be sorted too
 				rocmtest.Check(t, rocmtest.ReadJSON(t, rocmtest.SortKeys(t, file)).String(), tt.want)
 			}

@@ -15,11 +15,12 @@ import (
 // A LayoutFunc is a format's way to read a file.
 type LayoutFunc func(*input.File) counters.Layout
 
-// Read reads f within a budget of bytes, and fails on an error.
+// Read reads f within a budget of bytes, or the usual one for 0, and fails on an error.
 func Read(t *testing.T, layoutOf LayoutFunc, f *input.File, budget int) *readertest.Result {
 	t.Helper()
 	got, err := readertest.Read(t.Context(), func(w *emit.Writer) error {
-		return counters.Read(t.Context(), f, w, layoutOf(f), budget)
+		w.HeldBytes = budget
+		return counters.Read(t.Context(), f, w, layoutOf(f))
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -30,7 +31,7 @@ func Read(t *testing.T, layoutOf LayoutFunc, f *input.File, budget int) *readert
 // Check compares the events of a file with want, with the usual budget and the least.
 func Check(t *testing.T, layoutOf LayoutFunc, content, want string) {
 	t.Helper()
-	for _, budget := range []int{counters.HeldBytes, 1} {
+	for _, budget := range []int{0, 1} {
 		got := Read(t, layoutOf, readertest.File(t, "in.csv", content), budget).String()
 		if got != want {
 			t.Errorf("with %d bytes, got\n%swant\n%s", budget, got, want)
@@ -45,7 +46,7 @@ func CheckBudget(t *testing.T, layoutOf LayoutFunc, content string) {
 	if header := layoutOf(f).Header; header == nil || header.Unclear != nil {
 		return
 	}
-	whole := Read(t, layoutOf, f, counters.HeldBytes).String()
+	whole := Read(t, layoutOf, f, 0).String()
 	pieces := Read(t, layoutOf, f, 1).String()
 	if whole != pieces {
 		t.Errorf("the budget matters:\n%s\n%s", whole, pieces)

@@ -32,11 +32,11 @@ func isHeader(names []string) bool {
 
 // Read writes a Counters event for each kernel in f.
 func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
-	return counters.Read(ctx, f, w, layoutOf(f), counters.HeldBytes)
+	return counters.Read(ctx, f, w, layoutOf(f))
 }
 
 func layoutOf(f *input.File) counters.Layout {
-	return counters.Layout{Header: findHeader(f.Head), Vendor: "NVIDIA", TrackKind: event.Stream, NewParser: newParser}
+	return counters.Layout{Header: findHeader(f.Head), Vendor: "NVIDIA", TrackKind: event.Stream, Parse: newParser()}
 }
 
 // A page holds the indexes of ncu's columns.

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kernspan/kernspan/intercept/internal/counters"
 	"github.com/kernspan/kernspan/intercept/internal/counters/counterstest"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/readertest"
@@ -79,7 +78,7 @@ func TestIsLeavesOthers(t *testing.T) {
 
 func TestReference(t *testing.T) {
 	f := readertest.Look(t, tracetest.Shared(t, "traces", "h100", "mixed-ncu.csv"))
-	got := counterstest.Read(t, layoutOf, f, counters.HeldBytes)
+	got := counterstest.Read(t, layoutOf, f, 0)
 	if problems := got.Problems.List(); len(got.Events) != 12 || len(problems) != 0 {
 		t.Errorf("got %d dispatches and problems %v, want 12 and none", len(got.Events), problems)
 	}

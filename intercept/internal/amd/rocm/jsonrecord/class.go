@@ -5,7 +5,7 @@ import "strings"
 // A Class says what the records of an array are.
 type Class uint8
 
-// The classes. Package sdkjson adds its records in this order.
+// The classes.
 const (
 	UnknownClass Class = iota // calls, if they have the shape of calls
 	CallClass

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm"
 	"github.com/kernspan/kernspan/intercept/internal/decode/jsonscan"
+	"github.com/kernspan/kernspan/intercept/internal/emit"
 )
 
 // A Record is a record whose names have yet to be looked up.
@@ -26,6 +27,16 @@ type Record struct {
 type counterValue struct {
 	counter int64
 	value   float64
+}
+
+// WorkFields lists, for an [emit.Sorter], the fields that GPU work and allocations need.
+func (r *Record) WorkFields(f *emit.Fields) {
+	r.Numbers(f)
+	f.Ints(&r.kernel, &r.External)
+	emit.List(f, &r.Counters, func(v *counterValue, f *emit.Fields) {
+		f.Ints(&v.counter)
+		f.Float(&v.value)
+	})
 }
 
 // read reads a record, and adds the arguments of a call to out. The payload of a

@@ -6,8 +6,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 )
 
-// A pagingParser reads an array of paging records. The process holds them until
-// its end, where starts meet their ends.
+// A pagingParser reads an array of paging records. They are held until the file ends.
 type pagingParser struct {
 	*rocm.Sink
 	tables *Process
@@ -37,7 +36,9 @@ func (p *pagingParser) Record(c *jsonscan.Cursor) {
 }
 
 func (p *pagingParser) Commit() error {
-	p.tables.pagings = append(p.tables.pagings, p.list...)
+	for _, g := range p.list {
+		p.tables.pagings.Add(p.tables.Process, g)
+	}
 	p.list = p.list[:0]
 	return p.Flush()
 }

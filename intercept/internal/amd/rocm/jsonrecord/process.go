@@ -20,16 +20,18 @@ type Process struct {
 
 	instructions, comments [][]byte // of PC samples, by inst_index
 
-	pagings []rocm.Paging
+	pagings *rocm.Pagings
 }
 
-// NewProcess returns a process of f with empty tables, whose events go to w.
-func NewProcess(f *input.File, w *emit.Writer) *Process {
+// NewProcess returns a process of f with empty tables, whose events go to w. Its paging
+// records go to pagings.
+func NewProcess(f *input.File, w *emit.Writer, pagings *rocm.Pagings) *Process {
 	return &Process{
 		Process:     rocm.NewProcess(f, rocm.NewMachine()),
 		Out:         rocm.NewSink(w, f.Name),
 		symbols:     map[int64]rocm.Symbol{},
 		counterKeys: map[int64]string{},
+		pagings:     pagings,
 	}
 }
 
@@ -55,6 +57,3 @@ func (p *Process) ReadRecords(s *jsonscan.Stream, array string, wrap func(*Parse
 		return wrap(parser)
 	})
 }
-
-// AddPagings adds the paging records, which p holds until all are known.
-func (p *Process) AddPagings() error { return p.Out.AddPagings(p.Process, p.pagings) }

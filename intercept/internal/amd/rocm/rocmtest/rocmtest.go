@@ -28,12 +28,25 @@ func Fixture(tb testing.TB, name string) string {
 type Reading struct {
 	*readertest.Result
 	Err error
+
+	reader func(*emit.Writer) error
 }
 
 func collect(tb testing.TB, reader func(*emit.Writer) error) Reading {
 	tb.Helper()
 	result, err := readertest.Read(tb.Context(), reader)
-	return Reading{Result: result, Err: err}
+	return Reading{Result: result, Err: err, reader: reader}
+}
+
+// CheckBothBudgets is [Check] for r, and for a second reading in which every record that is held goes to disk.
+func CheckBothBudgets(t *testing.T, r Reading, want string) {
+	t.Helper()
+	Check(t, r.String(), want)
+	onDisk := collect(t, func(w *emit.Writer) error {
+		w.HeldBytes = 1
+		return r.reader(w)
+	})
+	Check(t, onDisk.String(), want)
 }
 
 // String returns the error, or else a line for each event and problem.
