@@ -1,6 +1,10 @@
 package nsys
 
-import "cmp"
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
 
 // A numbering is a GPU's number within a machine or a process.
 type numbering struct{ scope, number int64 }
@@ -74,4 +78,51 @@ func (r *reader) readModels(table, numberColumn string) (models, error) {
 		return nil
 	})
 	return m, err
+}
+
+// readGPUUsers returns, for each GPU of each machine, the devices by which processes have used it.
+func (r *reader) readGPUUsers() (map[numbering][]deviceKey, error) {
+	byProcess, err := r.readGPUIDs()
+	if err != nil {
+		return nil, err
+	}
+	byMachine, err := r.readMachineGPUIDs()
+	if err != nil {
+		return nil, err
+	}
+	used := map[deviceKey]bool{}
+	for key := range r.gpuTracks {
+		used[key.deviceKey] = true
+	}
+	users := map[numbering][]deviceKey{}
+	for _, device := range slices.SortedFunc(maps.Keys(used), deviceKey.compare) {
+		machine := device.process.machine()
+		id, known := byProcess[numbering{scope: device.process.pid(), number: device.ordinal}]
+		if !known {
+			id, known = byMachine[numbering{scope: machine, number: device.ordinal}]
+		}
+		if !known {
+			id = device.ordinal
+		}
+		gpu := numbering{scope: machine, number: id}
+		users[gpu] = append(users[gpu], device)
+	}
+	return users, nil
+}
+
+// readMachineGPUIDs returns the id of the GPU behind each ordinal of each machine.
+func (r *reader) readMachineGPUIDs() (map[numbering]int64, error) {
+	q := r.db.Select("TARGET_INFO_GPU")
+	vm := q.Column("vmId")
+	ordinal := q.Column("cuDevice")
+	id := q.Column("id")
+	q.Where("%v IS NOT NULL AND %v IS NOT NULL", ordinal, id)
+	q.OrderBy(id)
+	ids := map[numbering]int64{}
+	err := q.Each(func() error {
+		machine := globalID(vm.Int()).process().machine()
+		ids[numbering{scope: machine, number: ordinal.Int()}] = id.Int()
+		return nil
+	})
+	return ids, err
 }

@@ -37,7 +37,7 @@ const (
 // eventTables are the tables whose rows become events.
 var eventTables = []string{
 	callTable, kernelTable, copyTable, memsetTable, graphTable, syncTable, nvtxTable, overheadTable, cudaOverheadTable,
-	allocationTable, gpuFaultTable, cpuFaultTable,
+	allocationTable, gpuFaultTable, cpuFaultTable, gaugeTable,
 }
 
 var warned = event.Problem{
@@ -88,6 +88,7 @@ func Read(ctx context.Context, db *sqlite.DB, f *input.File, w *emit.Writer) err
 		r.readAllocations, r.readGPUFaults, r.readCPUFaults,
 		r.readNVTX,      // an open range ends after all of the above
 		r.readOverheads, // only of the processes seen by now
+		r.readGauges,    // likewise
 		r.readClock, r.nameProcesses, r.nameHosts, r.readRanks, r.nameThreads, r.nameDevices, r.nameStreams,
 		r.countLeftOut, r.countWarnings,
 	} {

@@ -27,6 +27,10 @@ type deviceKey struct {
 	ordinal int64
 }
 
+func (k deviceKey) compare(other deviceKey) int {
+	return cmp.Or(cmp.Compare(k.process, other.process), cmp.Compare(k.ordinal, other.ordinal))
+}
+
 type gpuTrackKey struct {
 	deviceKey
 	kind event.TrackKind
