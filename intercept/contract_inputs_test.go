@@ -58,6 +58,7 @@ var contractInputs = []contractInput{
 	{name: "kineto collectives", read: own("testdata/contract/collectives.json"), facts: collectiveFacts},
 	{name: "pftrace collectives", read: converted("testdata/contract/collectives.json"), facts: collectiveFacts},
 	{name: "jax", read: own("internal/framework/jax/testdata/jax.trace.json.gz"), facts: launchFacts},
+	{name: "xplane", read: own("testdata/contract/h100.xplane.pb.gz"), facts: slices.Concat(launchFacts, memoryFacts)},
 	{name: "nsys", read: own("testdata/contract/nsys.sql"), facts: nsysFacts},
 	{name: "ncu", read: own("testdata/contract/ncu.csv"), facts: with(sizeFacts, aCounter, event.ArgDispatch)},
 	{

@@ -16,6 +16,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/decode/input"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/framework/kineto"
+	"github.com/kernspan/kernspan/intercept/internal/framework/xplane"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia/report"
 	"github.com/kernspan/kernspan/internal/encoding/pftrace"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -132,8 +133,14 @@ func (f *finder) add(r *run, path string) {
 	}
 }
 
+// xlaJSONExtension ends the name of the JSON that XLA's profiler exports beside each xplane.pb.
+const xlaJSONExtension = ".trace.json"
+
 // contentPath is equal for a file, its packed copy and its export.
 func contentPath(path string) string {
+	if host, ok := strings.CutSuffix(input.Unpacked(path), xplane.Extension); ok {
+		return host + xlaJSONExtension
+	}
 	export, _ := report.ExportPath(path)
 	return export
 }
@@ -150,6 +157,8 @@ func runStem(r *run, path string) string {
 	switch {
 	case r.format.tool != nil:
 		return runStem(&run{format: r.format.exported}, contentPath(path))
+	case r.format == xlaPlanes, r.format == xlaJSON:
+		return contentPath(path)
 	case r.format.experiments: // a .coz file repeats the .json beside it
 		stem := strings.TrimSuffix(input.Unpacked(path), ".coz")
 		return "experiments " + strings.TrimSuffix(stem, ".json")
@@ -170,7 +179,7 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 	runsBefore := len(f.runs)
 	var found []*run
 	var firstRefusal error
-	for _, path := range paths {
+	for _, path := range slices.DeleteFunc(paths, repeatsXLATrace) {
 		r, err := f.file(ctx, path, false)
 		switch {
 		case ctx.Err() != nil:
@@ -194,6 +203,12 @@ func (f *finder) folder(ctx context.Context, dir string) error {
 		f.runs = f.runs[:runsBefore+len(others)]
 	}
 	return nil
+}
+
+// repeatsXLATrace reports whether path is the copy that JAX makes of a host's trace for Perfetto.
+func repeatsXLATrace(path string) bool {
+	isCopy := filepath.Base(input.Unpacked(path)) == "perfetto_trace.json"
+	return isCopy && (hasSibling(path, xlaJSONExtension) || hasSibling(path, xplane.Extension))
 }
 
 // refuse notes, once for each file, why it is skipped.

@@ -26,6 +26,7 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/framework/jax"
 	"github.com/kernspan/kernspan/intercept/internal/framework/kineto"
+	"github.com/kernspan/kernspan/intercept/internal/framework/xplane"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia/ncu"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia/nsys"
 	"github.com/kernspan/kernspan/intercept/internal/nvidia/report"
@@ -56,6 +57,8 @@ var (
 	spanLines  = &format{is: regexp.MustCompile(`^\s*\{\s*"resourceSpans"`).Match, read: refuseSpans}
 	rocprofCSV = &format{is: roccsv.Is, richness: 2} // read as a set
 	chromeJSON = &format{is: kineto.Is, read: kineto.Read}
+	xlaJSON    = &format{is: jax.Is, read: jax.Read}
+	xlaPlanes  = &format{is: xplane.Is, read: xplane.Read, richness: 1}
 	database   = &format{is: sqlite.Is, read: readDatabase, richness: 4}
 	ncuCSV     = &format{is: ncu.Is, read: ncu.Read}
 
@@ -71,13 +74,14 @@ var (
 	// formats are tried in this order.
 	formats = []*format{
 		ownTrace,
+		xlaPlanes,
 		database,
 		spanLines,
 		{is: measured.IsJSON, read: refuseExperiments, richness: 2, experiments: true},
 		{is: measured.IsCoz, read: refuseExperiments, richness: 1, experiments: true},
 		{is: rocjson.Is, read: rocjson.Read, richness: 3},
 		{is: sdkjson.Is, read: sdkjson.Read, richness: 3},
-		{is: jax.Is, read: jax.Read},
+		xlaJSON,
 		chromeJSON,
 		{is: rocpftrace.Is, read: rocpftrace.Read, richness: 1},
 		ncuCSV,
@@ -98,8 +102,8 @@ var (
 	}
 )
 
-const known = "kernspan reads PyTorch and JAX JSON, the files of rocprofv3, Nsight's reports " +
-	"and exports, and more: see kernspan --help"
+const known = "kernspan reads PyTorch's, JAX's and TensorFlow's traces, the files of rocprofv3 " +
+	"and Nsight, and more: see kernspan --help"
 
 var (
 	errEmpty   = errors.New("the file is empty; check that the profiler finished writing it")
@@ -122,9 +126,6 @@ func recognise(f *input.File) (*format, error) {
 		return nil, errEmpty
 	case starts("{") && bytes.Contains(f.Head, []byte(`"BeginNs"`)):
 		return nil, byproductError("this JSON of rocprof v1 has no correlation ids; use the .db file beside it")
-	case strings.HasSuffix(f.Name, ".xplane.pb"):
-		return nil, byproductError("this is XLA's own format; " +
-			"use the trace.json.gz beside it, which jax.profiler.trace writes")
 	case starts("version https://git-lfs."):
 		return nil, errors.New("this is a Git LFS pointer and not the trace itself; run `git lfs pull`")
 	case att.IsRaw(f.Name):
@@ -142,6 +143,9 @@ func recognise(f *input.File) (*format, error) {
 		if format.is(f.Head) {
 			return format, nil
 		}
+	}
+	if strings.HasSuffix(input.Unpacked(f.Name), xplane.Extension) { // its reader says what is wrong
+		return xlaPlanes, nil
 	}
 	if pmc.IsOlderTimes(f.Head) {
 		return nil, byproductError("this CSV of rocprof v1 has neither calls nor counters; " +

@@ -1,7 +1,7 @@
 // Package intercept turns what GPU profilers wrote, or a running GPU program, into
 // sources for the pipeline.
 //
-// [Open] recognises an input by its content, plain, gzip or zstd: PyTorch's and JAX's
+// [Open] recognises an input by its content, plain, gzip or zstd: XLA's xplane.pb; PyTorch's and JAX's
 // JSON; rocprofv3's CSV, JSON, rocpd, Perfetto files and thread traces; the files of
 // rocprofiler-sdk, rpd and rocprof v1; Nsight Systems' SQLite; hardware counters; and
 // kernspan's own .pftrace. It runs nsys or ncu to export their reports. Inputs are only

@@ -88,6 +88,8 @@ func TestOpen(t *testing.T) {
 		callCSV   = contentOf(t, amd+"roccsv/testdata/csv/4242_hip_api_trace.csv")
 		rocmJSON  = contentOf(t, amd+"rocjson/testdata/synthetic_results.json")
 		rocpd     = contentOf(t, tracetest.SQLite(t, contentOf(t, amd+"rocpd/testdata/synthetic_results.sql")))
+		planes    = contentOf(t, "testdata/contract/h100.xplane.pb.gz")
+		jaxJSON   = contentOf(t, "internal/framework/jax/testdata/jax.trace.json.gz")
 		otherDB   = contentOf(t, tracetest.SQLite(t, "CREATE TABLE notes (text)"))
 	)
 	for _, tt := range []struct {
@@ -113,6 +115,12 @@ func TestOpen(t *testing.T) {
 			".", "1_results.db: kernels=5 skipped=0"},
 		{"two runs", folder{"1_kernel_trace.csv": kernelCSV, "2_results.json": rocmJSON}, ".",
 			"1_kernel_trace.csv 2_results.json: kernels=10 skipped=0"},
+		{"two hosts in XLA's formats",
+			folder{"a.trace.json.gz": jaxJSON, "a.xplane.pb": planes, "b.xplane.pb.gz": planes,
+				"perfetto_trace.json.gz": jaxJSON},
+			".", "a.xplane.pb b.xplane.pb.gz: kernels=140 skipped=0"},
+		{"JAX's JSON beside its copy for Perfetto", folder{"a.trace.json.gz": jaxJSON, "perfetto_trace.json.gz": jaxJSON},
+			".", "a.trace.json.gz: kernels=70 skipped=0"},
 		{"what may be a trace is counted",
 			folder{"a.json": oneKernel, "b.json": "", "c.nsys-rep": "report", "notes.db": otherDB},
 			".", "a.json notes.db: kernels=1 skipped=3"},
@@ -148,7 +156,7 @@ func TestRefusalsNameFileCauseAndRemedy(t *testing.T) {
 		"reports/a.nsys-rep": "reports/a.nsys-rep: only Nsight Systems can read its own reports; " +
 			"run `nsys export --type sqlite reports/a.nsys-rep`",
 		"v1.csv":         "v1.csv: this CSV of rocprof v1 has neither calls nor counters; use the .db",
-		"host.xplane.pb": "host.xplane.pb: this is XLA's own format; use the trace.json.gz",
+		"host.xplane.pb": "host.xplane.pb: byte 0: the file is cut short or damaged",
 		"reports":        "reports/a.nsys-rep: only Nsight Systems can read its own reports",
 	} {
 		_, err := summary(t, input)

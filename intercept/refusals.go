@@ -28,12 +28,14 @@ func (e *toolError) Error() string { return e.text }
 
 // hasTwin reports whether the twin lies beside the refused file.
 func (e *toolError) hasTwin(path string) bool {
-	if e.twin == "" {
-		return false
-	}
-	entries, _ := os.ReadDir(filepath.Dir(path)) // a twin that cannot be listed is not read either
+	return e.twin != "" && hasSibling(path, e.twin)
+}
+
+// hasSibling reports whether path's folder has a file whose unpacked name ends in suffix.
+func hasSibling(path, suffix string) bool {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // a file that cannot be listed is not read either
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		return strings.HasSuffix(input.Unpacked(entry.Name()), e.twin)
+		return strings.HasSuffix(input.Unpacked(entry.Name()), suffix)
 	})
 }
 

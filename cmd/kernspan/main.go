@@ -88,7 +88,7 @@ func newApp() *cli.App {
 		Usage:     "link GPU kernels to the calls that launched them, for Perfetto and OpenTelemetry",
 		UsageText: "kernspan COMMAND INPUT... [options]\nkernspan record [options] -- PROGRAM...",
 		Description: "An INPUT is a file, a folder or - for standard input, plain, gzip or zstd:\n" +
-			"  PyTorch profiler JSON (CUDA and ROCm), and JAX's trace.json.gz\n" +
+			"  PyTorch profiler JSON (CUDA and ROCm), JAX's and TensorFlow's xplane.pb, JAX's trace.json.gz\n" +
 			"  rocprofv3 CSV, JSON, .db or .pftrace; rocprofiler-sdk JSON; .rpd; rocprof v1 .db\n" +
 			"  rocprofv3 --att: ui_output_* folders, or their stats CSV\n" +
 			"  Nsight Systems .sqlite, and .nsys-rep where nsys is installed\n" +

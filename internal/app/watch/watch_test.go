@@ -33,7 +33,7 @@ func TestScanGroupsFiles(t *testing.T) {
 	want := []string{
 		"host/12_agent_info.csv host/12_hip_api_trace.csv host/12_kernel_trace.csv host/12_results.db",
 		"host/13_results.pftrace",
-		"plugins/profile/2026_01_01/a.trace.json.gz",
+		"plugins/profile/2026_01_01/a.trace.json.gz plugins/profile/2026_01_01/a.xplane.pb",
 		"report.nsys-rep report.sqlite report.sqlite-wal",
 		"stats_ui_output_agent_1_dispatch_2.csv ui_output_agent_1_dispatch_2/code.json",
 		"worker.1.pt.trace.json worker.1.pt.trace.json.gz",

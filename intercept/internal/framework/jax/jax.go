@@ -17,29 +17,26 @@ import (
 	"github.com/kernspan/kernspan/intercept/internal/decode/input"
 	"github.com/kernspan/kernspan/intercept/internal/decode/jsonscan"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/framework/xla"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
-// How XLA numbers processes and threads. These decide where a name is missing.
-const (
-	lastDevicePID   = 500
-	firstDerivedTID = 0xdeadbeef
-)
+// lastDevicePID tells devices from the host where a name is missing.
+const lastDevicePID = 500
 
 // maxWaiting bounds the spans that are held for a name that may yet come.
 const maxWaiting = 100_000
 
 var capped = event.Problem{
 	Name: "capped_traces",
-	Help: "JAX stopped writing at its limit of events, so the trace lacks its end; profile fewer steps",
+	Help: "JAX stopped writing at its limit of events, so the trace lacks its end; use the xplane.pb beside it",
 }
 
 var layout = jsonscan.Layout{RootKeys: []string{"traceEvents"}, RecordKey: "ph"}
 
 var (
-	xlaWords    = regexp.MustCompile(`"(/device:GPU:\d+|/host:CPU|highres-ticks|hlo_module)"`)
-	kinetoKeys  = regexp.MustCompile(`"(cat|schemaVersion|deviceProperties|distributedInfo)"\s*:`)
-	runtimeCall = regexp.MustCompile(`^(cu|cuda|hip)[A-Z]\w*$`)
+	xlaWords   = regexp.MustCompile(`"(/device:GPU:\d+|/host:CPU|highres-ticks|hlo_module)"`)
+	kinetoKeys = regexp.MustCompile(`"(cat|schemaVersion|deviceProperties|distributedInfo)"\s*:`)
 )
 
 // Is reports whether a file that starts with head is such a trace.
@@ -111,8 +108,7 @@ func Read(ctx context.Context, in *input.File, w *emit.Writer) error {
 	f.nameTracks()
 	if err == nil && f.otherDevice != "" && !f.hasGPU {
 		f.process.Withdrawn = true
-		return emit.ForeignError(fmt.Sprintf("this trace's work ran on %.40q, and kernspan reads only XLA's GPUs; "+
-			"open it in XProf or ui.perfetto.dev", f.otherDevice))
+		return xla.OtherDevice(f.otherDevice)
 	}
 	return err
 }
@@ -121,7 +117,7 @@ func Read(ctx context.Context, in *input.File, w *emit.Writer) error {
 func (f *file) add(s *span) error {
 	f.spans++
 	plane, named := f.planes[s.pid]
-	if named && !strings.HasPrefix(plane, "/host:") {
+	if named && !strings.HasPrefix(plane, xla.HostPlane) {
 		_, named = f.rows[s.row]
 	}
 	if named {
@@ -147,14 +143,14 @@ func (f *file) emitWaiting() error {
 // emit gives s its kind and track, by the names of its plane and row, and emits it.
 func (f *file) emit(s *span) error {
 	plane, named := f.planes[s.pid]
-	_, number, onGPU := strings.Cut(plane, "/device:GPU:")
-	onHost := strings.HasPrefix(plane, "/host:")
+	_, number, onGPU := strings.Cut(plane, xla.GPUPlane)
+	onHost := strings.HasPrefix(plane, xla.HostPlane)
 	title, titled := f.rows[s.row]
-	stream, isStream := strings.CutPrefix(title, "Stream #")
+	stream, isStream := strings.CutPrefix(title, xla.StreamLine)
 	numberedAsDevice := 0 < s.pid && s.pid <= lastDevicePID
 	switch {
 	case onGPU, isStream && !onHost, !named && numberedAsDevice:
-		if !isStream && s.tid >= firstDerivedTID {
+		if !isStream && s.tid >= xla.FirstDerivedLine {
 			return nil // XLA's ops, modules and steps, drawn again over the same kernels
 		}
 		if !isStream && titled && s.Correlation == 0 { // nothing says that it is work
@@ -162,51 +158,31 @@ func (f *file) emit(s *span) error {
 			return nil
 		}
 		if f.tracks[s.row] == nil {
-			device := f.process.Device(int(leadingInt(number, s.pid-1)))
-			f.tracks[s.row] = device.Track(event.Stream, leadingInt(stream, s.tid))
+			device := f.process.Device(int(xla.LeadingInt(number, s.pid-1)))
+			f.tracks[s.row] = device.Track(event.Stream, xla.LeadingInt(stream, s.tid))
 		}
 		f.hasGPU = true
-		s.setDeviceKind()
+		s.SetDeviceKind()
 	case !named, onHost:
 		if f.tracks[s.row] == nil {
 			f.tracks[s.row] = f.process.Thread(s.tid)
 		}
-		s.setHostKind()
+		s.SetHostKind()
 		if s.Kind == event.Call {
-			f.noteVendor(s.Name)
+			f.vendor = xla.Vendor(f.vendor, s.Name)
 		}
 	default:
-		if strings.Contains(plane, "/device:") {
+		if strings.Contains(plane, xla.DevicePlane) {
 			f.otherDevice = max(f.otherDevice, plane)
 		}
 		f.w.Problem(emit.Unsupported, 1, fmt.Sprintf("%s: %.40q", f.name, plane))
 		return nil
 	}
-	const year2001 = 1e18
-	if s.Start >= year2001 {
+	if s.Start >= xla.Year2001 {
 		f.process.WallClock = true
 	}
 	s.Track = f.tracks[s.row]
 	return f.w.Emit(&s.Event)
-}
-
-// noteVendor learns the GPU's vendor from the name of a call. A HIP call outweighs any other.
-func (f *file) noteVendor(call string) {
-	if strings.HasPrefix(call, "hip") {
-		f.vendor = "AMD"
-	} else if f.vendor == "" && strings.HasPrefix(call, "cu") {
-		f.vendor = "NVIDIA"
-	}
-}
-
-// leadingInt returns the number that text starts with. If there is none, it returns otherwise.
-func leadingInt(text string, otherwise int64) int64 {
-	rest := strings.TrimLeft(text, "0123456789")
-	n, err := strconv.ParseInt(text[:len(text)-len(rest)], 10, 64)
-	if err != nil {
-		return otherwise
-	}
-	return n
 }
 
 // nameTracks names each track after its row: "Stream #14(Compute)" gives "Compute", and
@@ -215,8 +191,7 @@ func (f *file) nameTracks() {
 	for r, t := range f.tracks {
 		name := strings.TrimSuffix(f.rows[r], "/"+strconv.FormatInt(r.tid, 10))
 		if t.Device != nil {
-			_, name, _ = strings.Cut(name, "(")
-			name = strings.TrimSuffix(name, ")")
+			name = xla.StreamName(name)
 			t.Device.Vendor = f.vendor
 		}
 		t.Name = max(t.Name, name) // rows may share a track, and the map's order must not decide

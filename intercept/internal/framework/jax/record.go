@@ -1,21 +1,18 @@
 package jax
 
 import (
-	"bytes"
 	"fmt"
-	"strings"
 
 	"github.com/kernspan/kernspan/intercept/internal/decode/jsonscan"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
+	"github.com/kernspan/kernspan/intercept/internal/framework/xla"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
 // A span is an event that has no kind and no track yet.
 type span struct {
-	event.Event
+	xla.Span
 	row
-	isCopy bool // it has memcpy_details
-	isStep bool // it has a step_num
 }
 
 // A label is the name of a process or a thread.
@@ -113,96 +110,10 @@ func (p *parser) readArgs(c *jsonscan.Cursor, s *span) (name []byte) {
 	var key []byte
 	for c.Object(); c.Field(&key); {
 		value := c.Scalar()
-		switch string(key) {
-		case "correlation_id":
-			id, _ := jsonscan.ParseInt(value)
-			s.Correlation = event.Correlation(id)
-		case "memcpy_details":
-			s.isCopy = true
-			p.details(value)
-		case "kernel_details", "memset_details":
-			p.details(value)
-		case "context_id":
-			addValue(&p.w.Args, "context", bytes.TrimPrefix(value, []byte("$$")))
-		case "cuda_graph_id":
-			addValue(&p.w.Args, emit.ArgGraph, value)
-		case "cuda_graph_node_id":
-			addValue(&p.w.Args, emit.ArgGraphNode, value)
-		case "step_num":
-			s.isStep = true
-			addValue(&p.w.Extra, string(key), value)
-		case "run_id", "num_executions", "group_id":
-			addValue(&p.w.Extra, string(key), value)
-		case "scope_range_id": // only numbers the profiler's records
-		case "name":
+		s.AddStat(p.w, string(key), value)
+		if string(key) == "name" {
 			name = value
-			fallthrough
-		default:
-			addValue(&p.w.Args, string(key), value)
 		}
 	}
 	return name
-}
-
-// details adds the fields of a text like "regs:16 grid:16,1,1 occ_pct:100".
-func (p *parser) details(text []byte) {
-	shared := int64(-1) // until either part of the shared memory is seen
-	for field := range bytes.FieldsSeq(text) {
-		key, value, _ := bytes.Cut(field, []byte(":"))
-		switch string(key) {
-		case "regs":
-			addValue(&p.w.Args, event.ArgRegisters, value)
-		case "static_shared", "dynamic_shared":
-			n, _ := jsonscan.ParseInt(value)
-			shared = max(shared, 0) + n
-		case event.ArgGrid, event.ArgBlock:
-			p.w.Args.Text(string(key), "["+strings.ReplaceAll(string(value), ",", ", ")+"]")
-		case "size", "num_bytes":
-			addValue(&p.w.Args, event.ArgBytes, value)
-		default:
-			addValue(&p.w.Args, string(key), value)
-		}
-	}
-	if shared >= 0 {
-		p.w.Args.Int(event.ArgSharedMemory, shared)
-	}
-}
-
-// addValue adds text as an integer if it is one that fits, and otherwise as text.
-func addValue(args *event.ArgsBuilder, key string, text []byte) {
-	n, isInt := jsonscan.ParseInt(text)
-	wrapped := isInt && n < 0 && text[0] != '-'
-	if isInt && !wrapped && !bytes.ContainsAny(text, "eE") {
-		args.Int(key, n)
-	} else {
-		args.Text(key, string(text))
-	}
-}
-
-func (s *span) setDeviceKind() {
-	switch {
-	case s.isCopy:
-		s.Kind = event.Copy
-	case strings.HasPrefix(s.Name, "Memset"):
-		s.Kind = event.Memset
-	default:
-		s.Kind = event.Kernel
-	}
-}
-
-// setHostKind takes a user's TraceAnnotation for an operator, as nothing tells it from
-// XLA's own. A StepTraceAnnotation is a range.
-func (s *span) setHostKind() {
-	switch {
-	case s.Correlation != 0, runtimeCall.MatchString(s.Name):
-		s.Kind = event.Call
-		s.Name, _, _ = strings.Cut(s.Name, " (CudaGraph:")
-	case s.isStep:
-		s.Kind = event.Range
-	case strings.HasPrefix(s.Name, "$"):
-		s.Kind = event.Python
-		s.Name = s.Name[1:]
-	default:
-		s.Kind = event.Op
-	}
 }

@@ -153,7 +153,7 @@ func lastWords(path string) string {
 	}
 	defer func() { _ = file.Close() }()
 	offset, _ := file.Seek(-maxBytes, io.SeekEnd) // a shorter file is read from its start
-	tail, _ := io.ReadAll(file) // what could be read is enough for a message
+	tail, _ := io.ReadAll(file)                   // what could be read is enough for a message
 	words := string(tail)
 	if _, lines, ok := strings.Cut(strings.TrimSpace(words), "\n"); ok && offset > 0 {
 		words = lines // the first line lacks its start
