@@ -10,7 +10,6 @@
 package intercept
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +17,6 @@ import (
 
 	"github.com/kernspan/kernspan/intercept/internal/amd/att"
 	"github.com/kernspan/kernspan/intercept/internal/decode/input"
-	"github.com/kernspan/kernspan/intercept/internal/emit"
-	"github.com/kernspan/kernspan/intercept/internal/nvidia/report"
 	"github.com/kernspan/kernspan/internal/encoding/pftrace"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -41,6 +38,9 @@ type Files struct {
 	// SkipUnreadable makes Read go on past a file that fails, and count it as skipped_files.
 	// The events that the file gave until then stay.
 	SkipUnreadable bool
+
+	// Parallel is how many files Read may read at once. The default is 1.
+	Parallel int
 
 	runs         []*run
 	threadTraces []*att.Capture
@@ -109,83 +109,6 @@ func Open(ctx context.Context, names ...string) (*Files, error) {
 	}
 	files.joinParts()
 	return files, nil
-}
-
-// Read reads the inputs one after another. Standard input can be read only once. It
-// fails if a file has changed since Open.
-func (f *Files) Read(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) error {
-	ctx, stop := input.Guard(ctx)
-	defer stop()
-	f.countSkipped(problems)
-	for _, stray := range f.strayParts {
-		problems.Add(stray.why, 1, stray.name)
-	}
-	traces, _, _ := f.Holds()
-	traced := att.NewSet(f.threadTraces)
-	anyRead := len(f.threadTraces) > 0
-	var firstRefusal error
-	for _, r := range f.runs {
-		if r.format.experiments && !r.named && traces {
-			continue
-		}
-		err := f.readRun(ctx, r, traced, out, problems)
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case err == nil:
-			anyRead = true
-		case f.SkipUnreadable:
-			problems.Add(skippedFiles, 1, err.Error())
-		case !r.named && (isForeign(err) || isUnexported(err)):
-			problems.Add(skippedFiles, 1, err.Error())
-			firstRefusal = cmp.Or(firstRefusal, err)
-		default:
-			return err
-		}
-	}
-	if !anyRead && isUnexported(firstRefusal) {
-		return firstRefusal
-	}
-	if !anyRead && firstRefusal != nil {
-		return noTraceError{reason: firstRefusal}
-	}
-	options := att.Options{Waves: f.Waves <= States, Instructions: f.Waves == Instructions, MHz: f.ShaderMHz}
-	return traced.Read(ctx, emit.NewWriter(ctx, out, problems), options)
-}
-
-// readRun reads r. The problems of a foreign file are left out with its events.
-func (f *Files) readRun(
-	ctx context.Context, r *run, traced *att.Set, out chan<- *event.Batch, problems *event.Problems,
-) error {
-	var own event.Problems
-	w := emit.NewWriter(ctx, out, &own)
-	w.Divert = traced.Watcher(r.files[0].Name)
-	if r.format == ownTrace {
-		w.Divert = f.Waves.divert(w.Divert)
-	}
-	err := r.read(ctx, w)
-	if err == nil {
-		err = w.Flush()
-	}
-	if !isForeign(err) {
-		for _, c := range own.List() {
-			problems.Add(c.Problem, c.Count, c.First)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", r.files[0].Name, err)
-	}
-	return nil
-}
-
-func isForeign(err error) bool {
-	_, foreign := errors.AsType[emit.ForeignError](err)
-	return foreign
-}
-
-func isUnexported(err error) bool {
-	_, unexported := errors.AsType[report.ExportError](err)
-	return unexported
 }
 
 func (f *Files) countSkipped(problems *event.Problems) {

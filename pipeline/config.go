@@ -25,6 +25,18 @@ type Exporter interface {
 	Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error
 }
 
+// A ParallelExporter can take several processes at the same time. See [Config.Parallel].
+type ParallelExporter interface {
+	Exporter
+
+	// ExportParallel is Export with the batches of each of [event.Trace.Processes] apart, in
+	// that order. It may read up to so many of them at once, each on a goroutine of its own.
+	// Unless it fails, it must read each that it takes to its end.
+	ExportParallel(
+		ctx context.Context, trace *event.Trace, parallel int, processes iter.Seq[iter.Seq[*event.Batch]],
+	) error
+}
+
 // Config says what [Run] does.
 type Config struct {
 	Sources   []Source
@@ -46,6 +58,10 @@ type Config struct {
 	// Memory is how many bytes of events are held for ordering. The rest go to a
 	// temporary file. The default is 160 MiB.
 	Memory int64
+
+	// Parallel, if above 0, is how many processes of the Sources may pass the stages at once. A
+	// [ParallelExporter] then gets them side by side, and any other still one after another.
+	Parallel int
 
 	// Unlimited turns off the limits that a [LimitError] reports, which otherwise grow
 	// with Memory past its default. A Live source never has them.

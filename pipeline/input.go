@@ -34,38 +34,44 @@ func newInput(cfg *Config, problems *event.Problems) *input {
 		problems: problems,
 		limits:   limit.NewInput(cfg.limitScale()),
 		counters: passes.NewMerger(budget/counterParts, cfg.TempDir, problems),
-		store:    order.NewStore(budget, cfg.TempDir, problems),
+		store:    order.NewStore(budget, max(cfg.Parallel, 1), cfg.TempDir, problems),
 	}
 }
 
-// read adds everything from the sources, which run on a goroutine of their own.
+// read adds everything from one source after another.
 func (in *input) read(ctx context.Context, sources []Source) error {
-	g, ctx := errgroup.WithContext(ctx)
+	for _, source := range sources {
+		if err := in.readSource(ctx, source); err != nil {
+			return err
+		}
+		in.store.EndSource()
+	}
+	return in.store.Wait()
+}
+
+// readSource adds everything from a source, which runs on a goroutine of its own.
+func (in *input) readSource(ctx context.Context, source Source) error {
+	g, reading := errgroup.WithContext(ctx)
 	batches := make(chan *event.Batch, queueBatches)
 	g.Go(func() error {
 		defer close(batches)
-		for _, source := range sources {
-			if err := source.Read(ctx, batches, in.problems); err != nil {
+		return source.Read(reading, batches, in.problems)
+	})
+	g.Go(func() error {
+		for b := range batches {
+			if err := in.add(ctx, b); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	g.Go(func() error {
-		for b := range batches {
-			if err := in.add(ctx, b.Events); err != nil {
-				return err
-			}
-		}
-		return in.store.Wait()
-	})
 	return g.Wait()
 }
 
-// add takes ownership of events.
-func (in *input) add(ctx context.Context, events []event.Event) error {
-	for i := range events {
-		e := &events[i]
+// add takes ownership of a batch.
+func (in *input) add(ctx context.Context, b *event.Batch) error {
+	for i := range b.Events {
+		e := &b.Events[i]
 		if err := intake.Check(e, in.problems); err != nil {
 			return err
 		}
@@ -77,7 +83,7 @@ func (in *input) add(ctx context.Context, events []event.Event) error {
 				return err
 			}
 		}
-		process := in.store.Process(e.Track.Process) // the store lists a process with only counters too
+		process := in.store.Process(e.Track.Process, b.Input) // the store lists a process with only counters too
 		if e.Kind != event.Counters {
 			process.Add(e)
 		} else if err := in.counters.Add(ctx, e); err != nil {
@@ -96,7 +102,7 @@ func (in *input) planPasses(ctx context.Context) error {
 	if !slices.ContainsFunc(processes, in.store.HasKernels) {
 		err := in.counters.Promote(processes, func(kernels []event.Event) error {
 			in.kernelsFromCounters = true
-			return in.add(ctx, kernels)
+			return in.add(ctx, &event.Batch{Events: kernels})
 		})
 		if err != nil {
 			return err

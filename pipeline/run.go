@@ -6,7 +6,7 @@
 //
 // Batches cross bounded channels between the stages' goroutines, so a slow exporter
 // slows the run and grows no memory. The result depends neither on the order of a
-// source's events nor on the memory budget.
+// source's events nor on the memory budget, nor on how many processes pass at once.
 package pipeline
 
 import (
@@ -27,6 +27,11 @@ import (
 // queueBatches is the capacity of every channel: enough to ride out a stage
 // being descheduled, and small enough to stay in cache.
 const queueBatches = 8
+
+// A queue carries batches from one stage to the next.
+type queue = chan *batch.Batch
+
+func newQueue() queue { return make(queue, queueBatches) }
 
 // Run reads the sources to their end, one after another, as one trace, and
 // returns once every exporter has. The first error cancels everything else. Run
@@ -60,17 +65,15 @@ func runFiles(ctx context.Context, cfg *Config, trace *event.Trace) error {
 	if err := in.store.Describe(trace, cfg.Shift); err != nil {
 		return err
 	}
+	if err := in.store.EndInput(ctx); err != nil {
+		return err
+	}
 
-	// Correlate each process, and send its events on in order of time.
+	// Correlate, attribute, filter and export each process.
 	g, ctx := errgroup.WithContext(ctx)
-	correlated := make(chan *batch.Batch, queueBatches)
-	g.Go(func() error { return correlateAll(ctx, cfg, trace, in, correlated) })
-
-	// Attribute, filter and export.
-	attributes := attribute.NewStage(cfg.limitScale(), in.store.HasInKernel, &trace.Problems)
-	filters := filter.NewStage(filter.Conditions(cfg.Filter), trace.Start, in.store.HasInKernel)
-	exporters := startExporters(ctx, g, cfg.Exporters, trace)
-	g.Go(func() error { return deliver(ctx, correlated, exporters, attributes, filters) })
+	passage := newPassage(cfg, trace, in)
+	feeds := startExporters(ctx, g, cfg, trace)
+	g.Go(func() error { return passage.run(ctx, feeds) })
 	return g.Wait()
 }
 
@@ -93,7 +96,7 @@ func runLive(ctx context.Context, cfg *Config, trace *event.Trace) error {
 	}))
 
 	// Order and correlate within a window of time.
-	correlated := make(chan *batch.Batch, queueBatches)
+	correlated := newQueue()
 	windows := window.NewStage(correlated, &trace.Problems)
 	windows.MaxListed = cfg.ListedProcesses
 	g.Go(guarded(func() error { return windows.Run(ctx, read) }))
@@ -102,8 +105,10 @@ func runLive(ctx context.Context, cfg *Config, trace *event.Trace) error {
 	hasInKernel := func(*event.Process) bool { return false }
 	attributes := attribute.NewStage(cfg.limitScale(), hasInKernel, &trace.Problems)
 	keepAll := filter.NewStage(filter.Conditions{}, trace.Start, hasInKernel)
-	exporters := startExporters(ctx, g, cfg.Exporters, trace)
-	g.Go(guarded(func() error { return deliver(ctx, correlated, exporters, attributes, keepAll) }))
+	feeds := startExporters(ctx, g, cfg, trace)
+	queues := openQueues(ctx, feeds)
+	closeFeeds(feeds)
+	g.Go(guarded(func() error { return deliver(ctx, correlated, queues, attributes, keepAll) }))
 	if err := g.Wait(); err != nil {
 		return err
 	}

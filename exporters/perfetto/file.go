@@ -2,7 +2,7 @@ package perfetto
 
 import (
 	"cmp"
-	"io"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -23,19 +23,24 @@ type file struct {
 	trace     *event.Trace
 	out       *output
 	processes map[*event.Process]*process
-	osIDs     idSpace
+	osIDs     *idSpace
 	critical  func(process int, id event.ID) bool // nil unless a critical path is marked
 	start     event.Time                          // of the first slice; a filter may put it long after the trace's
 
 	shortNames bool // for the kernels on their streams; the overview always has them
 	shortener  shortener
 
-	overview *overview // nil if there is none
+	overview    *overview // nil if there is none
+	hasOverview bool      // its group has been described
 
 	// The last id given out of each sort.
 	sequences uint64
 	tracks    uint64
 	flows     uint64
+
+	// The sections of a file take turns in the uuids, and have their pids and tids in advance.
+	trackStep   uint64
+	reservedIDs map[int64]int32
 
 	problemTrack uint64
 	reported     map[string]int64 // the problem counts that a Recorder's earlier files hold
@@ -43,13 +48,24 @@ type file struct {
 	descriptors *descriptors // nil except in a Recorder
 }
 
-func newFile(trace *event.Trace, w io.Writer) *file {
+func newFile(trace *event.Trace) *file {
 	return &file{
 		trace:     trace,
-		out:       newOutput(w),
+		osIDs:     new(idSpace),
+		trackStep: 1,
 		processes: map[*event.Process]*process{},
 		start:     never,
 		reported:  map[string]int64{},
+	}
+}
+
+// addAll adds batches until they end, or the output fails.
+func (f *file) addAll(batches iter.Seq[*event.Batch]) {
+	for b := range batches {
+		f.add(b)
+		if f.out.failed() {
+			return
+		}
 	}
 }
 
@@ -91,8 +107,13 @@ func (f *file) writeOpenEnds() {
 
 // track gives a descriptor the next uuid, writes it, and returns the uuid.
 func (f *file) track(s *sequence, d *protos.TrackDescriptor) (uuid uint64) {
-	f.tracks++
+	f.tracks += f.trackStep
 	d.Uuid = new(f.tracks)
+	f.describe(s, d)
+	return f.tracks
+}
+
+func (f *file) describe(s *sequence, d *protos.TrackDescriptor) {
 	packet := s.appendPacket(nil, &protos.TracePacket{TrackDescriptor: d})
 	if f.descriptors != nil {
 		f.descriptors.add(s, packet)
@@ -101,7 +122,6 @@ func (f *file) track(s *sequence, d *protos.TrackDescriptor) (uuid uint64) {
 	if !f.out.inMemory() {
 		f.out.packets = append(f.out.packets, packet...)
 	}
-	return f.tracks
 }
 
 // writeProblems stores the problem counters as instants on a track of their own,

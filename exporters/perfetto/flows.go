@@ -8,6 +8,9 @@ import (
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
+// processFlowShift puts a process's number in the id of a flow.
+const processFlowShift = 40
+
 // flowIDs are the ids, from next up to end, that a call has started and its work has
 // yet to end. Each GPU event gets its own: with one id for all of a graph's kernels,
 // Perfetto would draw a chain through them rather than an arrow to each.
@@ -63,7 +66,7 @@ func (p *process) endLaunchFlow(e *event.Event) {
 // numberedFlow returns the id of a flow whose two ends share a number within the
 // process. class is pftrace.PairFlow or pftrace.WaitFlow.
 func (p *process) numberedFlow(class, number uint64) uint64 {
-	return class | p.id<<40 | number&pftrace.PairMask
+	return class | p.id<<processFlowShift | number&pftrace.PairMask
 }
 
 // addPairFlow adds op's end of the arrow from a forward operator to its backward one.

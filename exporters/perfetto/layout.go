@@ -3,6 +3,7 @@ package perfetto
 import (
 	"cmp"
 	"fmt"
+	"maps"
 
 	"github.com/kernspan/kernspan/internal/encoding/wire"
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -72,6 +73,7 @@ func (f *file) newLayout(s *sequence, p *event.Process) layout {
 		devices: map[*event.Device]uint64{},
 		parts:   map[*event.Track]uint64{},
 	}
+	maps.Copy(l.ids, f.reservedIDs)
 	l.pid = l.osID(p.PID)
 	name := withTrueID(processName(p), "pid", p.PID, l.pid)
 	l.uuid = f.track(s, &protos.TrackDescriptor{

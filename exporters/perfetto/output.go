@@ -35,8 +35,7 @@ type output struct {
 	w       io.Writer
 	part    pftrace.Part   // for the header of w
 	queued  sync.WaitGroup // blocks that have not been written yet
-	free    chan *block
-	ordered chan *block // blocks being compressed, in the order in which to write them
+	ordered chan *block    // blocks being compressed, in the order in which to write them
 	writing sync.WaitGroup
 	err     atomic.Pointer[error]
 }
@@ -48,12 +47,12 @@ type block struct {
 	done    sync.WaitGroup
 }
 
+// blocks holds those that are not in use.
+var blocks = sync.Pool{New: func() any { return new(block) }}
+
 func newOutput(w io.Writer) *output {
-	n := min(runtime.GOMAXPROCS(0)+1, maxCompressors)
-	o := &output{w: w, blockBytes: blockBytes, free: make(chan *block, n), ordered: make(chan *block, n)}
-	for range n {
-		o.free <- new(block)
-	}
+	waiting := min(runtime.GOMAXPROCS(0), maxCompressors) - 1 // one more is being written, and one queued
+	o := &output{w: w, blockBytes: blockBytes, ordered: make(chan *block, waiting)}
 	o.writing.Go(o.write)
 	return o
 }
@@ -65,16 +64,22 @@ func (o *output) endPacket() {
 	}
 }
 
-// flush starts to compress the open block. It waits if all blocks are in use.
+// flush starts to compress the open block. It waits if enough blocks are under way.
 func (o *output) flush() {
 	if len(o.packets) == 0 {
 		return
 	}
-	b := <-o.free
+	b := blocks.Get().(*block)
 	b.packets, o.packets = o.packets, b.packets[:0] // swap the buffers
 	b.done.Go(b.compress)
 	o.queued.Add(1)
 	o.ordered <- b
+}
+
+// addCompressed writes all packets so far, and then a packet that holds a compressed block.
+func (o *output) addCompressed(packet []byte) {
+	o.wait()
+	o.writePacket(packet)
 }
 
 // wait returns once every packet so far has been written.
@@ -107,21 +112,25 @@ func (o *output) write() {
 	for b := range o.ordered {
 		b.done.Wait()
 		field = wire.Bytes(field[:0], pftrace.PacketCompressed, b.packed.Bytes())
-		o.free <- b
-
-		packet = packet[:0]
-		if o.written.Load() == 0 && !o.inMemory() {
-			packet = pftrace.AppendHeader(packet, o.part)
-		}
-		packet = wire.Bytes(packet, pftrace.TracePacket, field)
-		if !o.failed() {
-			if _, err := o.w.Write(packet); err != nil {
-				o.err.Store(&err)
-			}
-		}
-		o.written.Add(int64(len(packet)))
+		blocks.Put(b)
+		packet = wire.Bytes(packet[:0], pftrace.TracePacket, field)
+		o.writePacket(packet)
 		o.queued.Done()
 	}
+}
+
+// writePacket writes a packet, after the header if it is a file's first.
+func (o *output) writePacket(packet []byte) {
+	_, inSection := o.w.(*section)
+	if o.written.Load() == 0 && !o.inMemory() && !inSection {
+		packet = append(pftrace.AppendHeader(nil, o.part), packet...)
+	}
+	if !o.failed() {
+		if _, err := o.w.Write(packet); err != nil {
+			o.err.Store(&err)
+		}
+	}
+	o.written.Add(int64(len(packet)))
 }
 
 // inMemory reports whether o writes to a flight recorder's segment, and not to a file.
@@ -132,13 +141,18 @@ func (o *output) inMemory() bool {
 
 func (o *output) failed() bool { return o.err.Load() != nil }
 
+// failure returns the first error, or nil.
+func (o *output) failure() error {
+	if o.failed() {
+		return *o.err.Load()
+	}
+	return nil
+}
+
 // close writes what is left and returns the first error.
 func (o *output) close() error {
 	o.flush()
 	close(o.ordered)
 	o.writing.Wait()
-	if o.failed() {
-		return *o.err.Load()
-	}
-	return nil
+	return o.failure()
 }

@@ -13,13 +13,14 @@ import (
 // stored track, so no release of kernspan reads them back.
 const overviewCategory = "overview"
 
+// overviewUUID is that of the group, and lies above all others.
+const overviewUUID = uint64(1) << 52
+
 // gpuRankBits is the room for a GPU's id in the rank of its row among the overview's.
 const gpuRankBits = 10
 
 // An overview is the group that shows the GPUs of all ranks.
 type overview struct {
-	uuid uint64 // 0 until it has a row
-
 	// rankDigits is the width to which ranks are padded, as older viewers order rows by name.
 	rankDigits int
 }
@@ -60,8 +61,10 @@ func (p *process) overviewRow(d *event.Device) *row {
 
 func (p *process) newOverviewLane(d *event.Device) uint64 {
 	f := p.file
-	if f.overview.uuid == 0 {
-		f.overview.uuid = f.track(p.sequence, &protos.TrackDescriptor{
+	if !f.hasOverview {
+		f.hasOverview = true
+		f.describe(p.sequence, &protos.TrackDescriptor{
+			Uuid:          new(overviewUUID),
 			Name:          new("All ranks"),
 			ChildOrdering: protos.TrackDescriptor_EXPLICIT.Enum(),
 		})
@@ -70,7 +73,7 @@ func (p *process) newOverviewLane(d *event.Device) uint64 {
 	order := int32(p.id)<<gpuRankBits + int32(min(max(d.ID, 0), 1<<gpuRankBits-1))
 	return f.track(p.sequence, &protos.TrackDescriptor{
 		Name:             new(fmt.Sprintf("rank %0*d GPU %d", f.overview.rankDigits, p.rank, d.ID)),
-		ParentUuid:       &f.overview.uuid,
+		ParentUuid:       new(overviewUUID),
 		SiblingOrderRank: &order,
 	})
 }

@@ -31,18 +31,20 @@ func NewExporter(w io.Writer) *Exporter { return &Exporter{w: w} }
 // Export writes the whole trace. If it is live, what has been written is a valid
 // trace at any moment.
 func (x *Exporter) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
-	f := newFile(trace, x.w)
-	f.shortNames = x.ShortNames
+	f := x.newFile(trace)
+	f.out = newOutput(x.w)
 	f.overview = newOverview(trace)
+	f.addAll(batches)
+	f.writeProblems()
+	return errors.Join(f.out.close(), context.Cause(ctx))
+}
+
+// newFile returns a file with x's options, and as yet no output.
+func (x *Exporter) newFile(trace *event.Trace) *file {
+	f := newFile(trace)
+	f.shortNames = x.ShortNames
 	if marked, ok := x.w.(pftrace.Marked); ok {
 		f.critical = marked.Critical
 	}
-	for b := range batches {
-		f.add(b)
-		if f.out.failed() {
-			break
-		}
-	}
-	f.writeProblems()
-	return errors.Join(f.out.close(), context.Cause(ctx))
+	return f
 }

@@ -38,7 +38,8 @@ func (r *Recorder) Export(ctx context.Context, trace *event.Trace, batches iter.
 	if r.Create == nil || rotates == keepsLast {
 		return errors.New("a perfetto.Recorder needs Create, and either RotateBytes or KeepLast")
 	}
-	f := newFile(trace, io.Discard)
+	f := newFile(trace)
+	f.out = newOutput(io.Discard)
 	f.descriptors = &descriptors{bySequence: map[uint64][]byte{}}
 	var err error
 	if keepsLast {

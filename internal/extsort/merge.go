@@ -3,6 +3,7 @@ package extsort
 import (
 	"context"
 	"slices"
+	"sync"
 )
 
 // Sort sorts items by merging the ascending stretches that they already have.
@@ -58,12 +59,15 @@ type Cursor struct {
 	items []Item
 	run   run    // where more items come from
 	block *block // if set, each block of the run is decoded into it
+
+	sorting sync.WaitGroup // until the items are sorted
 }
 
 // Merge calls yield for the items of all cursors, in order.
 func Merge(ctx context.Context, cursors []*Cursor, yield func(Item) error) error {
 	var heap []*Cursor // by their first items
 	for _, c := range cursors {
+		c.sorting.Wait()
 		if err := c.refill(ctx); err != nil {
 			return err
 		}

@@ -1,20 +1,25 @@
 package extsort
 
-import "context"
+import (
+	"context"
+	"sync"
+)
 
 // maxRuns is how many runs of one level may gather before they are merged into one
 // of the next level. It bounds the blocks that the final merge holds in memory.
 const maxRuns = 64
 
 // chunkItems is how many items are sorted at a time. They are sorted as they come:
-// in cache, and while the sources are still being read.
+// in cache, on another core, and while the sources are still being read.
 const chunkItems = 1 << 14
+
+// scratches holds arrays to sort in.
+var scratches = sync.Pool{New: func() any { return new([chunkItems]Item) }}
 
 // A Sorter orders items, as sorted chunks in memory and sorted runs on disk. The
 // zero value is empty.
 type Sorter struct {
 	unsorted []Item
-	scratch  []Item
 	chunks   []*Cursor
 	runs     []run // higher levels first
 }
@@ -28,13 +33,20 @@ func (s *Sorter) Add(it Item) {
 	}
 }
 
+// sortChunk starts to sort the items that are in no chunk yet.
 func (s *Sorter) sortChunk() {
 	if len(s.unsorted) == 0 {
 		return
 	}
-	sorted, scratch := Sort(s.unsorted, s.scratch)
-	s.chunks = append(s.chunks, &Cursor{items: sorted})
-	s.scratch = scratch
+	c := &Cursor{items: s.unsorted}
+	c.sorting.Go(func() {
+		scratch := scratches.Get().(*[chunkItems]Item)
+		sorted, _ := Sort(c.items, scratch[:])
+		copy(c.items, sorted)
+		clear(scratch[:len(c.items)]) // or it would keep the events alive
+		scratches.Put(scratch)
+	})
+	s.chunks = append(s.chunks, c)
 	s.unsorted = nil
 }
 
@@ -43,7 +55,6 @@ func (s *Sorter) TakeChunks() []*Cursor {
 	s.sortChunk()
 	chunks := s.chunks
 	s.chunks = nil
-	s.scratch = nil
 	return chunks
 }
 

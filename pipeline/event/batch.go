@@ -15,6 +15,10 @@ type Batch struct {
 
 	Process *Process
 
+	// Input numbers the file that the events are from, if a source reads several at once. The
+	// pipeline takes their processes as if the files had come in that order. Exporters get 0.
+	Input int
+
 	// Watermark promises that no later GPU event of Process starts before it.
 	Watermark Time
 

@@ -30,6 +30,9 @@ type Writer struct {
 	// returns true. Forks share it.
 	Divert func(event.Event) bool
 
+	// Input is that of each batch. See [event.Batch].
+	Input int
+
 	// InternBytes bounds the table of interned strings. Past it the table starts afresh,
 	// so a trace whose names never repeat cannot fill the memory. The default is 4 MiB.
 	InternBytes int
@@ -50,6 +53,7 @@ type Writer struct {
 	interned     map[string]string
 	internedSize int
 	arena        arena
+	eventBlocks  growth
 }
 
 // NewWriter returns a Writer that sends to out until ctx is done.
@@ -67,6 +71,7 @@ func NewWriter(ctx context.Context, out chan<- *event.Batch, problems *event.Pro
 func (w *Writer) Fork() *Writer {
 	fork := NewWriter(w.ctx, w.out, w.totals)
 	fork.Divert = w.Divert
+	fork.Input = w.Input
 	return fork
 }
 
@@ -114,7 +119,7 @@ func (w *Writer) Add(e *event.Event) {
 	w.TakeArgs(e)
 	if len(w.events) == cap(w.events) {
 		w.closeBatch()
-		w.events = make([]event.Event, 0, batchEvents)
+		w.events = make([]event.Event, 0, w.eventBlocks.next(batchEvents))
 	}
 	w.events = append(w.events, *e)
 }
@@ -157,7 +162,7 @@ func (w *Writer) Flush() error {
 			events = slices.DeleteFunc(events, w.Divert)
 		}
 		select {
-		case w.out <- &event.Batch{Events: events}:
+		case w.out <- &event.Batch{Events: events, Input: w.Input}:
 		case <-w.ctx.Done():
 			return context.Cause(w.ctx)
 		}

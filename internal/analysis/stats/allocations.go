@@ -39,6 +39,10 @@ func (c *allocationCollector) isCompute(e *event.Event) bool {
 
 func (c *allocationCollector) finish(p *process) { c.calls.finish(p) }
 
+func (c *allocationCollector) absorb(other collector) {
+	c.calls.absorb(&other.(*allocationCollector).calls)
+}
+
 func (c *allocationCollector) report(s *snapshot) {
 	s.evidence.allocations = c.calls.total(s.processes).sum
 }

@@ -117,6 +117,16 @@ func (a *arithmetic) add(cost *flops.Cost, runs int64, device *event.Device) {
 	a.mixedDevices = a.mixedDevices || device.Name != a.device.Name
 }
 
+func (a *arithmetic) absorb(later *arithmetic) {
+	for recorded, cost := range later.byType {
+		a.add(&flops.Cost{Type: recorded, FLOPs: cost.FLOPs, Bytes: cost.Bytes}, 1, later.device)
+	}
+	a.unaligned = a.unaligned || later.unaligned
+	a.unknown = a.unknown || later.unknown
+	a.usesTF32 = a.usesTF32 || later.usesTF32
+	a.mixedDevices = a.mixedDevices || later.mixedDevices
+}
+
 func (a *arithmetic) clone() arithmetic {
 	cloned := *a
 	cloned.byType = maps.Clone(a.byType)

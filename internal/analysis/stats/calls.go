@@ -16,6 +16,8 @@ func (*callCollector) wants(kind event.Kind) bool { return kind == event.Call }
 
 func (c *callCollector) add(_ *process, e *event.Event) { c.calls.add(e.Name, e) }
 
+func (c *callCollector) absorb(other collector) { c.calls.absorb(&other.(*callCollector).calls) }
+
 func (c *callCollector) report(s *snapshot) { s.Calls = c.calls.longestFirst() }
 
 // callRoles remembers the answers of [semantics.RoleOf], by the call's name.

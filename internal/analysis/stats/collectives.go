@@ -64,17 +64,20 @@ type collectiveTable struct {
 
 // add counts a kernel, and returns its row.
 func (t *collectiveTable) add(kernel *event.Event, c collectives.Collective) *collectiveTotals {
-	key := collectiveKey{kind: c.Kind, group: c.Group, bytes: c.Bytes}
-	if len(t.rows) >= maxCollectiveRows && t.rows[key] == nil {
-		key = collectiveKey{kind: c.Kind, group: collectives.Group{Name: OtherNames}}
-	}
-	row := t.rows[key]
-	if row == nil {
-		row = t.newRow(key)
-	}
+	row := t.rowOf(collectiveKey{kind: c.Kind, group: c.Group, bytes: c.Bytes})
 	row.count++
 	row.ns += int64(kernel.Duration())
 	return row
+}
+
+func (t *collectiveTable) rowOf(key collectiveKey) *collectiveTotals {
+	if len(t.rows) >= maxCollectiveRows && t.rows[key] == nil {
+		key = collectiveKey{kind: key.kind, group: collectives.Group{Name: OtherNames}}
+	}
+	if row := t.rows[key]; row != nil {
+		return row
+	}
+	return t.newRow(key)
 }
 
 func (t *collectiveTable) newRow(key collectiveKey) *collectiveTotals {

@@ -39,6 +39,9 @@ type collector interface {
 	// add takes the next event of a process.
 	add(p *process, e *event.Event)
 
+	// absorb takes over another of its type, whose processes follow its own and have ended.
+	absorb(other collector)
+
 	// report writes the answer so far into s. It may read what the collectors before
 	// it wrote there. It must not change the collector, nor put into s anything
 	// that add will change later.
@@ -69,13 +72,25 @@ type snapshot struct {
 // hint tells the user how to get a fact that the trace lacks.
 func (s *snapshot) hint(text string) { s.Hints = append(s.Hints, text) }
 
-// newCollectors returns all collectors, in the order in which they report.
-func newCollectors(trace *event.Trace, options Options) []collector {
+// A glossary remembers what names mean. It serves one Collector at a time, and changes no result.
+type glossary struct {
+	comm       *collectives.Recogniser
+	classifier *classes.Classifier
+	roles      callRoles
+	places     places
+	costs      costBook
+}
+
+func newGlossary(options Options) *glossary {
 	comm := collectives.NewRecogniser(options.Comm)
-	classifier := classes.New(comm, options.ClassRules)
-	roles := callRoles{}
+	return &glossary{comm: comm, classifier: classes.New(comm, options.ClassRules), roles: callRoles{}}
+}
+
+// newCollectors returns all collectors, in the order in which they report.
+func newCollectors(trace *event.Trace, options Options, known *glossary) []collector {
+	comm, classifier := known.comm, known.classifier
+	roles, places := known.roles, &known.places
 	ranges := &rangeCollector{}
-	places := &places{}
 	idle := &idleCollector{roles: roles, places: places}
 	if options.IdleOnly {
 		return []collector{
@@ -97,7 +112,7 @@ func newCollectors(trace *event.Trace, options Options) []collector {
 		&lineCollector{lines: &places.lines},
 		&copyCollector{places: places},
 		&rankCollector{comm: comm, log: newCollectiveLog(trace), origin: trace.Start},
-		&operatorCollector{peaks: options.Peaks}, // reads Classes, GPUs and Ranks
+		&operatorCollector{peaks: options.Peaks, costs: &known.costs}, // reads Classes, GPUs and Ranks
 		&poolCollector{origin: trace.Start, lines: &places.lines},
 		&trafficCollector{},
 		&allocationCollector{roles: roles, comm: comm},
@@ -122,7 +137,11 @@ type Collector struct {
 
 // NewCollector returns a Collector that has seen nothing of the trace yet.
 func NewCollector(trace *event.Trace, options Options) *Collector {
-	c := &Collector{trace: trace, options: options, all: newCollectors(trace, options)}
+	return newCollector(trace, options, newGlossary(options))
+}
+
+func newCollector(trace *event.Trace, options Options, known *glossary) *Collector {
+	c := &Collector{trace: trace, options: options, all: newCollectors(trace, options, known)}
 	for kind := range event.Kinds() {
 		for _, each := range c.all {
 			if each.wants(kind) {

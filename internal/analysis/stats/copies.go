@@ -69,9 +69,17 @@ func (c *copyCollector) endsOf(p *process, device *event.Device) *workEnds {
 }
 
 func (c *copyCollector) finish(p *process) {
+	c.ends.drop(p)
 	c.byName.finish(p)
 	c.byPlace.finish(p)
 	c.hidden.finish(p)
+}
+
+func (c *copyCollector) absorb(other collector) {
+	later := other.(*copyCollector)
+	c.byName.absorb(&later.byName)
+	c.byPlace.absorb(&later.byPlace)
+	c.hidden.absorb(&later.hidden)
 }
 
 func (c *copyCollector) report(s *snapshot) {

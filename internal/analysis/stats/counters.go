@@ -34,6 +34,12 @@ func (c *counterCollector) add(_ *process, kernel *event.Event) {
 	}
 }
 
+func (c *counterCollector) absorb(other collector) {
+	later := other.(*counterCollector)
+	c.all.Absorb(&later.all)
+	c.byKernel.absorb(later.byKernel, (*metrics.Totals).Absorb)
+}
+
 func (c *counterCollector) report(s *snapshot) {
 	s.Counters = c.all.Counters()
 	if s.Counters == nil {

@@ -1,9 +1,11 @@
 package stats
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
+	"github.com/kernspan/kernspan/internal/system/inturn"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
 
@@ -31,6 +33,36 @@ func (c *Counts) Export(ctx context.Context, _ *event.Trace, batches iter.Seq[*e
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// ExportParallel is Export for a pipeline that passes several processes at once.
+func (c *Counts) ExportParallel(
+	ctx context.Context, trace *event.Trace, parallel int, processes iter.Seq[iter.Seq[*event.Batch]],
+) error {
+	return inturn.Each(ctx, parallel, processes, func(batches iter.Seq[*event.Batch]) inturn.Task {
+		return func(turn inturn.Turn) error {
+			var own Counts
+			if err := cmp.Or(own.Export(ctx, trace, batches), turn.Await()); err != nil {
+				return err
+			}
+			c.absorb(&own)
+			return nil
+		}
+	})
+}
+
+func (c *Counts) absorb(other collector) {
+	later := other.(*Counts)
+	c.APICalls += later.APICalls
+	c.Kernels += later.Kernels
+	c.Copies += later.Copies
+	c.Memsets += later.Memsets
+	c.Graphs += later.Graphs
+	c.Migrations += later.Migrations
+	c.Linked += later.Linked
+	c.Unfinished += later.Unfinished
+	c.TracedKernels += later.TracedKernels
+	c.PCSamples += later.PCSamples
 }
 
 // Linkable returns the number of activities that Linked is a part of.

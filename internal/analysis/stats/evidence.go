@@ -40,6 +40,11 @@ type sum struct {
 	count, ns int64
 }
 
+func (s *sum) add(more *sum) {
+	s.count += more.count
+	s.ns += more.ns
+}
+
 // A namedSum is a sum over many names, and the name that has the most time.
 type namedSum struct {
 	sum

@@ -135,6 +135,8 @@ func (g *gaugedGPU) last(name string) float64 {
 	return 0
 }
 
+func (c *gaugeCollector) absorb(other collector) { c.gpus.absorb(&other.(*gaugeCollector).gpus) }
+
 func (c *gaugeCollector) report(s *snapshot) {
 	byID := func(a, b *event.Device) int { return cmp.Compare(a.ID, b.ID) }
 	s.Gauges = []Gauge{}

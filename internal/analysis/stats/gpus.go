@@ -91,6 +91,8 @@ func (c *gpuCollector) useOf(p *process, work *event.Event) *gpuUse {
 	return use
 }
 
+func (c *gpuCollector) absorb(other collector) { c.uses.absorb(&other.(*gpuCollector).uses) }
+
 func (c *gpuCollector) report(s *snapshot) {
 	byID := func(a, b *gpuUse) int { return cmp.Compare(a.device.ID, b.device.ID) }
 	var spans []*workSpan

@@ -49,6 +49,8 @@ func (c *graphCollector) add(_ *process, e *event.Event) { c.log.Add(e) }
 
 func (c *graphCollector) finish(p *process) { c.log.Finish(p.traced) }
 
+func (c *graphCollector) absorb(other collector) { c.log.Absorb(&other.(*graphCollector).log) }
+
 func (c *graphCollector) report(s *snapshot) {
 	s.onlyCaptures = c.log.OnlyCaptures
 	s.Replays = []Replays{}

@@ -36,6 +36,15 @@ func (h *hangs) add(e *event.Event) {
 	}
 }
 
+func (h *hangs) absorb(later *hangs) {
+	if later.count > 0 && (h.count == 0 || later.firstAt < h.firstAt) {
+		h.first = later.first
+		h.firstAt = later.firstAt
+	}
+	h.count += later.count
+	h.longest = max(h.longest, later.longest)
+}
+
 // report counts the hangs, and puts their finding before all others.
 func (h *hangs) report(s *Stats) {
 	if h.count == 0 {

@@ -32,6 +32,23 @@ func (h *histogram) add(ns int64) {
 	h.total += ns
 }
 
+func (h *histogram) absorb(later *histogram) {
+	if h.counts == nil {
+		h.counts = map[int64]int64{}
+	}
+	if later.rounded && !h.rounded {
+		h.startRounding()
+	}
+	for ns, count := range later.counts {
+		h.counts[h.bucket(ns)] += count
+	}
+	if len(h.counts) > maxDurations && !h.rounded {
+		h.startRounding()
+	}
+	h.count += later.count
+	h.total += later.total
+}
+
 func (h *histogram) clone() histogram {
 	twin := *h
 	twin.counts = maps.Clone(h.counts)

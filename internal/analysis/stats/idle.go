@@ -234,6 +234,15 @@ func (c *idleCollector) finish(p *process) {
 	c.processes.of(p).host = hostThreads{}
 }
 
+func (c *idleCollector) absorb(other collector) {
+	later := other.(*idleCollector)
+	c.processes.absorb(&later.processes)
+	c.causes.absorb(&later.causes)
+	c.hasOperators = c.hasOperators || later.hasOperators
+	c.hasFrames = c.hasFrames || later.hasFrames
+	c.hasStacks = c.hasStacks || later.hasStacks
+}
+
 func (c *idleCollector) report(s *snapshot) {
 	c.causes.report(s)
 	s.recordsPython = c.hasStacks

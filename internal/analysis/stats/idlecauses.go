@@ -94,13 +94,23 @@ func (c *causeSums) addLate(p *process, g gap, shares []share, stack *stackFacts
 
 func (c *causeSums) finish(p *process) {
 	for _, cause := range stallCauses {
-		c.hits[cause].add(p, c.late[cause].logs.of(p))
+		c.hits[cause].add(p, c.late[cause].logOf(p))
 	}
 	c.launchers.finish(p)
 	for cause := range semantics.IdleCauses {
 		c.byPlace[cause].finish(p)
 		c.late[cause].finish(p)
 	}
+}
+
+func (c *causeSums) absorb(later *causeSums) {
+	for cause := range semantics.IdleCauses {
+		c.byPlace[cause].absorb(&later.byPlace[cause])
+		c.late[cause].absorb(&later.late[cause])
+		c.hits[cause].absorb(later.hits[cause])
+	}
+	c.launchers.absorb(&later.launchers)
+	c.compiling.absorb(later.compiling, (*sum).add)
 }
 
 func (c *causeSums) report(s *snapshot) {
@@ -114,7 +124,7 @@ func (c *causeSums) report(s *snapshot) {
 	for _, cause := range stallCauses {
 		found := stall{sum: c.late[cause].total(s.processes).sum, stepHits: c.hits[cause]}
 		for _, p := range s.processes {
-			found.add(p, c.late[cause].logs.of(p))
+			found.stepHits.add(p, c.late[cause].logOf(p))
 		}
 		s.evidence.stalls[cause] = found
 	}

@@ -113,6 +113,16 @@ func (c *kernelCollector) usesWith(matches []graphs.Match) byName[[]kernelUse] {
 	return all
 }
 
+func (c *kernelCollector) absorb(other collector) {
+	later := other.(*kernelCollector)
+	c.kernels.absorb(&later.kernels)
+	c.uses.absorb(later.uses, func(uses, more *[]kernelUse) {
+		for _, use := range *more {
+			useOf(uses, use.operator, use.class).add(&use.sum)
+		}
+	})
+}
+
 func (c *kernelCollector) report(s *snapshot) {
 	s.KernelNS = c.kernels.totalNS
 	allUses := c.usesWith(s.matchedGraphs)

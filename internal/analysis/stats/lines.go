@@ -2,6 +2,7 @@ package stats
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/kernspan/kernspan/internal/semantics"
@@ -46,14 +47,36 @@ func (c *lineCollector) rowOf(work *event.Event) *Line {
 		return &c.rest
 	}
 	line := c.lines.Of(work.Parent)
-	if line == nil || c.rows.rowName(line.String()) == OtherNames {
+	if line == nil {
 		return &c.rest
 	}
-	row := c.rows.row(line.String())
+	return c.rowAt(line.String(), Line{File: line.File, Line: line.Number, Function: line.Function})
+}
+
+// rowAt returns the row of a place, which starts as empty.
+func (c *lineCollector) rowAt(place string, empty Line) *Line {
+	if c.rows.rowName(place) == OtherNames {
+		return &c.rest
+	}
+	row := c.rows.row(place)
 	if row.File == "" {
-		*row = Line{File: line.File, Line: line.Number, Function: line.Function}
+		*row = empty
 	}
 	return row
+}
+
+func (c *lineCollector) absorb(other collector) {
+	later := other.(*lineCollector)
+	for _, place := range slices.Sorted(maps.Keys(later.rows)) {
+		more := later.rows[place]
+		c.rowAt(place, Line{File: more.File, Line: more.Line, Function: more.Function}).absorb(more)
+	}
+	c.rest.absorb(&later.rest)
+}
+
+func (l *Line) absorb(later *Line) {
+	l.GPUNS += later.GPUNS
+	l.Kernels += later.Kernels
 }
 
 func (c *lineCollector) report(s *snapshot) {

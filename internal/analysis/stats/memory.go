@@ -83,9 +83,13 @@ func (c *poolCollector) add(p *process, e *event.Event) {
 		pool.PeakAtNS = int64(e.Start - c.origin)
 		pool.atPeak = heap
 	}
-	reserved, ok := e.Arg(event.ArgReserved)
-	if ok && reserved.Int > 0 && (pool.PeakReservedBytes == nil || reserved.Int > *pool.PeakReservedBytes) {
-		pool.PeakReservedBytes = new(reserved.Int)
+	reserved, _ := e.Arg(event.ArgReserved)
+	pool.noteReserved(reserved.Int)
+}
+
+func (p *Pool) noteReserved(bytes int64) {
+	if bytes > 0 && (p.PeakReservedBytes == nil || bytes > *p.PeakReservedBytes) {
+		p.PeakReservedBytes = new(bytes)
 	}
 }
 
@@ -133,13 +137,29 @@ func (p *poolState) leavePeak() {
 }
 
 func (c *poolCollector) finish(p *process) {
-	heaps := c.heaps.of(p)
-	for key, heap := range *heaps {
+	for key, heap := range c.heaps.peek(p) {
 		if pool := c.pools[key]; pool.atPeak == heap {
 			pool.leavePeak()
 		}
 	}
-	*heaps = nil
+	c.heaps.drop(p)
+}
+
+func (c *poolCollector) absorb(other collector) {
+	for key, later := range other.(*poolCollector).pools {
+		pool := c.poolOf(key)
+		pool.Allocations += later.Allocations
+		pool.Frees += later.Frees
+		if later.PeakReservedBytes != nil {
+			pool.noteReserved(*later.PeakReservedBytes)
+		}
+		if later.PeakBytes > pool.PeakBytes {
+			pool.PeakBytes = later.PeakBytes
+			pool.PeakAtNS = later.PeakAtNS
+			pool.Owners = later.Owners
+			pool.Lines = later.Lines
+		}
+	}
 }
 
 func (c *poolCollector) report(s *snapshot) {

@@ -35,6 +35,13 @@ func (t *byName[V]) row(name string) *V {
 	return v
 }
 
+// absorb adds each row of another table to the row of its name.
+func (t *byName[V]) absorb(later byName[V], add func(row, more *V)) {
+	for _, name := range slices.Sorted(maps.Keys(later)) { // the order decides which names find room
+		add(t.row(name), later[name])
+	}
+}
+
 // clone returns a table whose rows are copies.
 func (t *byName[V]) clone(copyOf func(V) V) byName[V] {
 	cloned := make(byName[V], len(*t))

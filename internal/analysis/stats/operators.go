@@ -50,7 +50,7 @@ type operatorCollector struct {
 	gpuNS     int64                          // of all of them
 
 	peaks flops.Peaks // as the user gave them
-	costs costBook
+	costs *costBook
 }
 
 type operatorTotals struct {
@@ -99,12 +99,28 @@ func (c *operatorCollector) addRuns(work *event.Event, runs sum) {
 	totals.gpuNS += runs.ns
 }
 
+func (c *operatorCollector) absorb(other collector) {
+	later := other.(*operatorCollector)
+	c.operators.absorb(later.operators, func(byShapes, more *byName[operatorTotals]) {
+		byShapes.absorb(*more, (*operatorTotals).absorb)
+	})
+	c.gpuNS += later.gpuNS
+}
+
+func (t *operatorTotals) absorb(later *operatorTotals) {
+	t.count += later.count
+	t.gpuNS += later.gpuNS
+	t.kernels += later.kernels
+	t.work += later.work
+	t.arithmetic.absorb(&later.arithmetic)
+}
+
 // rowsWith returns the rows, with the work of matched graphs under the operators that captured it.
 func (c *operatorCollector) rowsWith(matches []graphs.Match) byName[byName[operatorTotals]] {
 	if len(matches) == 0 {
 		return c.operators
 	}
-	moved := operatorCollector{operators: c.operators.clone(cloneShapes)}
+	moved := operatorCollector{operators: c.operators.clone(cloneShapes), costs: new(costBook)}
 	for _, match := range matches {
 		moved.moveGraph(match)
 	}

@@ -106,11 +106,23 @@ func insideGroup(r *event.Event, group string) bool {
 }
 
 func (c *rangeCollector) finish(p *process) {
-	early := c.early.of(p)
-	for _, run := range *early {
+	for _, run := range c.early.peek(p) {
 		run.totals.times.add(run, p.steadyFrom)
 	}
-	*early = nil
+	c.early.drop(p)
+}
+
+func (c *rangeCollector) absorb(other collector) {
+	c.totals.absorb(other.(*rangeCollector).totals, (*rangeTotals).absorb)
+}
+
+func (t *rangeTotals) absorb(later *rangeTotals) {
+	t.work.Add(later.work)
+	t.hostNS += later.hostNS
+	t.latencies.absorb(&later.latencies)
+	t.times.steady.absorb(&later.times.steady)
+	t.times.others.absorb(&later.times.others)
+	t.queueUnseen = t.queueUnseen || later.queueUnseen
 }
 
 func (t *rangeTimes) add(run earlyRun, steadyFrom event.Time) {
@@ -125,7 +137,7 @@ func (t *rangeTimes) add(run earlyRun, steadyFrom event.Time) {
 func (c *rangeCollector) timesSoFar(processes []*process) map[*rangeTotals]*rangeTimes {
 	copies := map[*rangeTotals]*rangeTimes{}
 	for _, p := range processes {
-		for _, run := range *c.early.of(p) {
+		for _, run := range c.early.peek(p) {
 			if copies[run.totals] == nil {
 				times := &run.totals.times
 				copies[run.totals] = &rangeTimes{steady: times.steady.clone(), others: times.others.clone()}

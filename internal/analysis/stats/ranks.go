@@ -120,7 +120,28 @@ func (r *rankTime) addLeadUp(kernel *event.Event, row *collectiveTotals) {
 	r.atLast = now
 }
 
-func (c *rankCollector) finish(p *process) { c.exposed.finish(p) }
+func (c *rankCollector) finish(p *process) {
+	c.exposed.finish(p)
+	c.ranks.of(p).exposure = exposure{}
+}
+
+func (c *rankCollector) absorb(other collector) {
+	later := other.(*rankCollector)
+	for _, more := range later.table.inOrder {
+		row := c.table.rowOf(more.collectiveKey)
+		row.add(&more.sum)
+		row.exposedNS += more.exposedNS
+		c.exposed.ended.row(row.id).add(later.exposed.ended.row(more.id))
+	}
+	for _, r := range later.ranks.states {
+		for i := range r.leadUps {
+			r.leadUps[i].row = c.table.rowOf(r.leadUps[i].row.collectiveKey)
+		}
+	}
+	c.ranks.absorb(&later.ranks)
+	c.log.Absorb(later.log)
+	c.communicating.absorb(later.communicating, func(_, _ *struct{}) {})
+}
 
 // reportCollectives reports the table of collectives and the evidence about them.
 func (c *rankCollector) reportCollectives(s *snapshot, w *waits) {

@@ -17,4 +17,6 @@ func (c *spillCollector) add(p *process, kernel *event.Event) {
 
 func (c *spillCollector) finish(p *process) { c.kernels.finish(p) }
 
+func (c *spillCollector) absorb(other collector) { c.kernels.absorb(&other.(*spillCollector).kernels) }
+
 func (c *spillCollector) report(s *snapshot) { s.evidence.spills = c.kernels.total(s.processes) }

@@ -64,6 +64,12 @@ func (h *stepHits) add(p *process, log *steadyLog) {
 	}
 }
 
+func (h *stepHits) absorb(later stepHits) {
+	h.steps += later.steps
+	h.hit += later.hit
+	h.hitNS += later.hitNS
+}
+
 // inEachStep reports whether nearly all steps have the stall, and most of it lies in them.
 func (s stall) inEachStep() bool { return s.hit > 1 && 5*s.hit >= 4*s.steps && 2*s.hitNS > s.ns }
 

@@ -79,12 +79,16 @@ func (s *Stats) Communicates(kernel string) bool { return s.communicating[kernel
 
 // Export reads the whole trace, and then sets s to its summary.
 func (s *Stats) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
-	c := NewCollector(trace, Options{Comm: s.Comm, By: s.By, ClassRules: s.ClassRules, Peaks: s.Peaks})
+	c := NewCollector(trace, s.options())
 	for b := range batches {
 		c.Add(b)
 	}
 	*s = *c.Snapshot()
 	return context.Cause(ctx)
+}
+
+func (s *Stats) options() Options {
+	return Options{Comm: s.Comm, By: s.By, ClassRules: s.ClassRules, Peaks: s.Peaks}
 }
 
 // Percent returns part's share of whole, to two decimals.

@@ -57,10 +57,14 @@ func (s *steadySums) add(p *process, name string, at event.Time, ns int64) {
 
 // finish replaces the log of a process that has ended with its sums.
 func (s *steadySums) finish(p *process) {
-	log := s.logs.of(p)
-	log.sumInto(&s.ended, p.steadyFrom)
-	*log = steadyLog{}
+	s.logOf(p).sumInto(&s.ended, p.steadyFrom)
+	s.logs.drop(p)
 }
+
+// logOf returns the log of a process for reading. It is empty once the process has ended.
+func (s *steadySums) logOf(p *process) *steadyLog { return new(s.logs.peek(p)) }
+
+func (s *steadySums) absorb(later *steadySums) { s.ended.absorb(later.ended, (*sum).add) }
 
 // sums returns the steady state's sums so far.
 func (s *steadySums) sums(processes []*process) byName[sum] {
@@ -69,7 +73,7 @@ func (s *steadySums) sums(processes []*process) byName[sum] {
 		*all.row(name) = *ended
 	}
 	for _, p := range processes {
-		s.logs.of(p).sumInto(&all, p.steadyFrom)
+		s.logOf(p).sumInto(&all, p.steadyFrom)
 	}
 	return all
 }

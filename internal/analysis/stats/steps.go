@@ -119,8 +119,12 @@ func (c *stepCollector) add(p *process, e *event.Event) {
 // finish keeps the little that is needed of a process that has ended.
 func (c *stepCollector) finish(p *process) {
 	loop := c.loopOf(p)
+	c.trackers.drop(p)
+	c.keep(p, loop)
+}
+
+func (c *stepCollector) keep(p *process, loop *processLoop) {
 	*c.loops.of(p) = loop
-	*c.trackers.of(p) = nil
 	if loop == nil {
 		return
 	}
@@ -136,7 +140,7 @@ func (c *stepCollector) finish(p *process) {
 
 // loopOf returns the loop of a process so far, or nil. It sets where p's warm-up ends.
 func (c *stepCollector) loopOf(p *process) *processLoop {
-	tracker := *c.trackers.of(p)
+	tracker := c.trackers.peek(p)
 	if tracker == nil {
 		return *c.loops.of(p)
 	}
@@ -191,6 +195,13 @@ func (l *processLoop) add(s *steps.Step, owner Owner, origin event.Time) {
 	}
 	l.gpuNS += s.Work.NS
 	l.rows = append(l.rows, row)
+}
+
+func (c *stepCollector) absorb(other collector) {
+	later := other.(*stepCollector)
+	for p, loop := range later.loops.states {
+		c.keep(p, *loop)
+	}
 }
 
 func (c *stepCollector) report(s *snapshot) {

@@ -137,6 +137,12 @@ func (c *threadTraceCollector) addTraced(p *process, kernel *event.Event, record
 	c.traced = append(c.traced, t)
 }
 
+func (c *threadTraceCollector) absorb(other collector) {
+	later := other.(*threadTraceCollector)
+	c.traced = append(c.traced, later.traced...)
+	c.samples.absorb(later.samples, (*isa.Samples).Absorb)
+}
+
 func (c *threadTraceCollector) report(s *snapshot) {
 	s.ThreadTraces = append([]ThreadTrace{}, c.traced...)
 	for _, kernel := range slices.Sorted(maps.Keys(c.samples)) {

@@ -50,6 +50,11 @@ func (t *timings) add(name string, e *event.Event) {
 	t.totalNS += ns
 }
 
+func (t *timings) absorb(later *timings) {
+	t.durations.absorb(later.durations, (*histogram).absorb)
+	t.totalNS += later.totalNS
+}
+
 func (t *timings) longestFirst() []Timing {
 	list := make([]Timing, 0, len(t.durations))
 	for name, h := range t.durations {

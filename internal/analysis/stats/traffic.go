@@ -41,7 +41,7 @@ func (c *trafficCollector) add(p *process, e *event.Event) {
 		}
 	}
 	bytes, _ := e.Arg(event.ArgBytes)
-	row := c.rowOf(e)
+	row := c.rowOf(trafficKey{kind: e.Kind, name: e.Name})
 	row.Count++
 	row.Bytes += bytes.Int
 	row.TotalNS += int64(e.Duration())
@@ -53,8 +53,7 @@ func (c *trafficCollector) add(p *process, e *event.Event) {
 	}
 }
 
-func (c *trafficCollector) rowOf(e *event.Event) *Traffic {
-	key := trafficKey{kind: e.Kind, name: e.Name}
+func (c *trafficCollector) rowOf(key trafficKey) *Traffic {
 	if row := c.traffic[key]; row != nil {
 		return row
 	}
@@ -62,12 +61,24 @@ func (c *trafficCollector) rowOf(e *event.Event) *Traffic {
 		c.traffic = map[trafficKey]*Traffic{}
 	}
 	key.name = strings.Clone(key.name)
-	row := &Traffic{Kind: e.Kind.String(), Name: key.name}
+	row := &Traffic{Kind: key.kind.String(), Name: key.name}
 	c.traffic[key] = row
 	return row
 }
 
 func (c *trafficCollector) finish(p *process) { c.pageable.finish(p) }
+
+func (c *trafficCollector) absorb(other collector) {
+	later := other.(*trafficCollector)
+	for key, more := range later.traffic {
+		row := c.rowOf(key)
+		row.Count += more.Count
+		row.Bytes += more.Bytes
+		row.TotalNS += more.TotalNS
+	}
+	c.delayed.absorb(&later.delayed)
+	c.pageable.absorb(&later.pageable)
+}
 
 func (c *trafficCollector) report(s *snapshot) {
 	s.evidence.pageable = c.pageable.total(s.processes).sum

@@ -49,10 +49,14 @@ func (c *windowCollector) add(p *process, work *event.Event) {
 	}
 }
 
+func (c *windowCollector) absorb(other collector) {
+	c.windows.absorb(&other.(*windowCollector).windows)
+}
+
 func (c *windowCollector) report(s *snapshot) {
 	var all []event.Window
 	for _, p := range s.processes {
-		counted := *c.windows.of(p)
+		counted := c.windows.peek(p)
 		for i, w := range p.traced.Windows {
 			var row Window
 			if counted != nil {

@@ -43,6 +43,7 @@ type Job struct {
 	recording bool // it cannot be made again, so no limit may refuse it
 	started   time.Time
 	counts    stats.Counts
+	events    int64 // in the inputs, once they have been read
 }
 
 // Open opens the inputs: files, folders, or "-" for standard input.
@@ -120,6 +121,7 @@ func (j *Job) Run(ctx context.Context, exporters ...pipeline.Exporter) error {
 		return j.explainNoEvents()
 	}
 	j.Warn()
+	j.adviseOnMemory()
 	return nil
 }
 
@@ -174,7 +176,10 @@ func (j *Job) pass(ctx context.Context, config pipeline.Config) (*event.Trace, e
 	config.Sources = []pipeline.Source{j.Inputs}
 	config.Progress = progress.setWritten
 	config.Memory = max(shareForEvents(j.options.Memory), 1)
+	config.Parallel = parallel(j.options.Memory)
+	j.Inputs.Parallel = config.Parallel
 	config.Unlimited = j.recording
 	trace, err := pipeline.Run(ctx, config)
+	j.events = progress.eventsTotal.Load()
 	return trace, j.explainLimit(err)
 }

@@ -2,6 +2,7 @@ package collectives
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/kernspan/kernspan/pipeline/event"
@@ -18,7 +19,7 @@ const (
 // caller numbers the processes from 0.
 type Log struct {
 	perProcess int
-	counts     []Count
+	counts     map[int]Count // by process
 
 	channels map[channelKey]*channel
 	inOrder  []*channel
@@ -77,33 +78,30 @@ func NewLog(processes int) *Log {
 	share := maxKept / max(processes, 1)
 	return &Log{
 		perProcess: min(max(share, minPerProcess), maxPerProcess),
+		counts:     map[int]Count{},
 		channels:   map[channelKey]*channel{},
 		lanes:      map[laneKey]*lane{},
 	}
 }
 
 // Count returns how many collectives a process has run so far.
-func (l *Log) Count(process int) Count {
-	if process >= len(l.counts) {
-		return Count{}
-	}
-	return l.counts[process]
-}
+func (l *Log) Count(process int) Count { return l.counts[process] }
 
 // Add takes a kernel of a process, and the collective that it runs.
 func (l *Log) Add(process int, kernel *event.Event, c Collective) {
 	if c.Group.Size == 1 {
 		return
 	}
-	for len(l.counts) <= process {
-		l.counts = append(l.counts, Count{})
-	}
-	count := &l.counts[process]
+	count := l.counts[process]
+	isSampled := count.Sampled < int64(l.perProcess)
 	count.All++
-	if count.Sampled == int64(l.perProcess) {
+	if isSampled {
+		count.Sampled++
+	}
+	l.counts[process] = count
+	if !isSampled {
 		return
 	}
-	count.Sampled++
 	if kernel.Impossible() { // its duration would decide who waited
 		return
 	}
@@ -118,6 +116,15 @@ func (l *Log) Add(process int, kernel *event.Event, c Collective) {
 		index:    int32(count.Sampled - 1),
 		kind:     c.Kind,
 	})
+}
+
+// Absorb takes over the log of later processes.
+func (l *Log) Absorb(later *Log) {
+	maps.Copy(l.counts, later.counts)
+	for _, more := range later.inOrder {
+		c := l.channelAt(more.channelKey)
+		c.lanes = append(c.lanes, more.lanes...)
+	}
 }
 
 func (l *Log) laneOf(process int, stream *event.Track, c Collective) *lane {
@@ -143,6 +150,10 @@ func (l *Log) channelOf(p *event.Process, c Collective) *channel {
 	case c.Kind == Send || c.Kind == Recv || c.Kind == SendRecv:
 		key.pointToPoint = true
 	}
+	return l.channelAt(key)
+}
+
+func (l *Log) channelAt(key channelKey) *channel {
 	if l.channels[key] == nil {
 		l.channels[key] = &channel{channelKey: key}
 		l.inOrder = append(l.inOrder, l.channels[key])

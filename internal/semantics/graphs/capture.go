@@ -114,6 +114,10 @@ func (l *Log) endCapture(p *process) {
 	if ended == nil || len(ended.launches) == 0 {
 		return
 	}
+	l.keepCapture(ended)
+}
+
+func (l *Log) keepCapture(ended *capture) {
 	key := ended.hash()
 	if l.knownCapture[key] {
 		return

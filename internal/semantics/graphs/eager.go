@@ -10,7 +10,11 @@ const maxEagerRuns = 1 << 16
 type eagerRuns struct {
 	operators map[uint64]bool
 	pairs     map[uint64]bool
+	inOrder   []eagerRun
 }
+
+// An eagerRun has the hashes of an operator, and of that with one of its kernels.
+type eagerRun struct{ operator, pair uint64 }
 
 func (r *eagerRuns) add(kernel *event.Event) {
 	op := kernel.Enclosing(event.Op)
@@ -20,15 +24,21 @@ func (r *eagerRuns) add(kernel *event.Event) {
 	if _, hasShapes := op.Args.Get(event.ArgShapes); !hasShapes {
 		return
 	}
+	operator := hashOperator(op)
+	r.keep(eagerRun{operator: operator, pair: hashWork(operator, kernel)})
+}
+
+func (r *eagerRuns) keep(run eagerRun) {
+	if r.pairs[run.pair] || r.full() {
+		return
+	}
 	if r.pairs == nil {
 		r.operators = map[uint64]bool{}
 		r.pairs = map[uint64]bool{}
 	}
-	operator := hashOperator(op)
-	if pair := hashWork(operator, kernel); !r.pairs[pair] {
-		r.pairs[pair] = true
-		r.operators[operator] = true
-	}
+	r.pairs[run.pair] = true
+	r.operators[run.operator] = true
+	r.inOrder = append(r.inOrder, run)
 }
 
 func (r *eagerRuns) full() bool { return len(r.pairs) == maxEagerRuns }

@@ -78,6 +78,24 @@ func (l *Log) Finish(traced *event.Process) {
 	p.capture = nil
 }
 
+// Absorb takes over the log of later processes, which have finished.
+func (l *Log) Absorb(later *Log) {
+	for traced, p := range later.processes {
+		*l.process(traced) = *p
+	}
+	for _, each := range later.captures {
+		l.keepCapture(each)
+	}
+	l.lostCapture = l.lostCapture || later.lostCapture
+	for _, each := range later.graphs {
+		l.absorbGraph(each)
+	}
+	l.unkept.absorb(&later.unkept)
+	for _, run := range later.eager.inOrder {
+		l.eager.keep(run)
+	}
+}
+
 // OnlyCaptures reports whether a process is there to explain the graphs of others: it captures
 // graphs, and only other processes replay any.
 func (l *Log) OnlyCaptures(traced *event.Process) bool {

@@ -12,6 +12,7 @@ type Graph struct {
 	NS      int64 // of all their work
 	Nodes   []Node
 
+	key            uint64
 	severalStreams bool
 }
 
@@ -108,15 +109,39 @@ func (l *Log) graphOf(r *replay) *Graph {
 	if l.graphNodes+r.count > maxNodes {
 		return &l.unkept
 	}
-	g := &Graph{Nodes: make([]Node, r.count), severalStreams: r.severalStreams}
+	g := &Graph{Nodes: make([]Node, r.count), key: key, severalStreams: r.severalStreams}
 	for i, work := range r.work {
 		g.Nodes[i].Work = work
 	}
+	l.keepGraph(g)
+	return g
+}
+
+func (l *Log) keepGraph(g *Graph) {
 	if l.graphByKey == nil {
 		l.graphByKey = map[uint64]*Graph{}
 	}
-	l.graphByKey[key] = g
+	l.graphByKey[g.key] = g
 	l.graphs = append(l.graphs, g)
-	l.graphNodes += r.count
-	return g
+	l.graphNodes += len(g.Nodes)
+}
+
+// absorbGraph takes over the replays of a graph in another log.
+func (l *Log) absorbGraph(more *Graph) {
+	switch g := l.graphByKey[more.key]; {
+	case g != nil:
+		g.absorb(more)
+	case l.graphNodes+len(more.Nodes) > maxNodes:
+		l.unkept.absorb(more)
+	default:
+		l.keepGraph(more)
+	}
+}
+
+func (g *Graph) absorb(more *Graph) {
+	g.Replays += more.Replays
+	g.NS += more.NS
+	for i := range g.Nodes {
+		g.Nodes[i].NS += more.Nodes[i].NS
+	}
 }

@@ -57,6 +57,29 @@ func (s *Samples) Add(e *event.Event) {
 	}
 }
 
+// Absorb takes over other samples.
+func (s *Samples) Absorb(later *Samples) {
+	if s.at == nil {
+		s.at = map[site]*event.Code{}
+	}
+	for key, more := range later.at {
+		c := s.at[key]
+		if c == nil {
+			s.at[key] = more
+			continue
+		}
+		c.Samples += more.Samples
+		c.Stalled += more.Stalled
+		c.Category = cmp.Or(c.Category, more.Category)
+		for reason, count := range more.StallReasons {
+			if c.StallReasons == nil {
+				c.StallReasons = map[string]int64{}
+			}
+			c.StallReasons[reason] += count
+		}
+	}
+}
+
 // List returns the instructions in order of address, or else grouped by source.
 func (s *Samples) List() []event.Code {
 	list := make([]event.Code, 0, len(s.at))

@@ -87,6 +87,26 @@ func (r *ratio) add(formulas []formula, d *dispatch) {
 	}
 }
 
+// Absorb adds the totals of other dispatches.
+func (t *Totals) Absorb(later *Totals) {
+	if later.counters == nil {
+		return
+	}
+	if t.counters == nil {
+		t.counters = map[string]float64{}
+		t.ratios = make([]ratio, len(definitions))
+	}
+	for name, v := range later.counters {
+		t.counters[name] += v
+	}
+	for i, more := range later.ratios {
+		r := &t.ratios[i]
+		r.dividend += more.dividend
+		r.divisor += more.divisor
+		r.seen = r.seen || more.seen
+	}
+}
+
 // Counters returns the total of each counter that counts something. Percentages,
 // rates, means and extremes are left out, since their sum means nothing.
 func (t *Totals) Counters() map[string]float64 {

@@ -15,12 +15,12 @@ import (
 func TestProcessesAndEventsComeInOrder(t *testing.T) {
 	for _, budget := range []int64{1 << 20, 1} {
 		trace := new(event.Trace)
-		store := order.NewStore(budget, t.TempDir(), &trace.Problems)
+		store := order.NewStore(budget, 2, t.TempDir(), &trace.Problems)
 		t.Cleanup(store.Close)
 		events := stagetest.Events(t, `mark other 0..0 pid=2; mark last 30..30; kernel early 5..6 id=1
 			api launch 10..20 id=1; op inner 0..3; range outer 0..9`)
 		for i := range events {
-			store.Process(events[i].Track.Process).Add(&events[i])
+			store.Process(events[i].Track.Process, 0).Add(&events[i])
 			check(t, store.SpillIfFull(t.Context(), 0))
 		}
 		check(t, store.Describe(trace, nil))
@@ -31,6 +31,7 @@ func TestProcessesAndEventsComeInOrder(t *testing.T) {
 			selector := filter.Conditions{}.Selector(0)
 			correlator := correlate.NewSorted(true, selector, audit.New(), &trace.Problems, p.AddJoined)
 			check(t, p.ByID(t.Context(), correlator))
+			t.Cleanup(p.Close)
 			check(t, p.ByTime(t.Context(), func(it extsort.Item) error {
 				got = append(got, *it.Event)
 				return nil

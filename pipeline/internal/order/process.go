@@ -18,6 +18,7 @@ type Process struct {
 	Process *event.Process
 
 	store      *Store
+	input      int        // as in [event.Batch]
 	start, end event.Time // on the source's clock
 	events     int64
 	digest     uint64 // a sum of hashes, so that the order of events does not matter
@@ -44,6 +45,8 @@ type Process struct {
 	joined   extsort.Sorter // the same once they are correlated, by time
 	rest     extsort.Sorter // by time
 
+	joinedSpill *spill // nil unless the store has spilled
+
 	skew  event.Time // the most by which an event starts before its place in the order
 	early earlyKernels
 }
@@ -56,7 +59,7 @@ func (p *Process) Add(e *event.Event) {
 	} else {
 		p.rest.Add(extsort.ByTime(e, e.Start))
 	}
-	p.store.meter.add(e)
+	p.store.spill.meter.add(e)
 }
 
 // tally notes what must be known of the whole process before any event goes on.
@@ -100,20 +103,36 @@ func hash(e *event.Event) uint64 {
 func (p *Process) HasCalls() bool { return p.hasCalls }
 
 // ByID gives the correlator the joinable events in order of id. The correlator must
-// release each of them to [Process.AddJoined].
+// release each of them to [Process.AddJoined]. [Process.Close] must follow.
 func (p *Process) ByID(ctx context.Context, c *correlate.Sorted) error {
+	joinable := p.joinable.Cursors(extsort.KeepEvents)
+	defer c.Finish()
+	if p.InMemory() {
+		return extsort.Merge(ctx, joinable, func(it extsort.Item) error {
+			c.Add(it.Event)
+			return nil
+		})
+	}
+
 	s := p.store
-	s.meter = meter{}
-	mergeErr := extsort.Merge(ctx, p.joinable.Cursors(extsort.KeepEvents), func(it extsort.Item) error {
+	sharers := min(s.parallel, len(s.processes))
+	p.joinedSpill = newSpill(s.spill.budget/int64(sharers), 1, s.tempDir)
+	err := extsort.Merge(ctx, joinable, func(it extsort.Item) error {
 		c.Add(it.Event)
-		if s.partIsFull() {
-			return s.startSpill(ctx, &p.joined)
+		if p.joinedSpill.partIsFull() {
+			return p.joinedSpill.start(ctx, &p.joined)
 		}
 		return nil
 	})
-	writeErr := s.Wait()
-	c.Finish()
-	return cmp.Or(mergeErr, writeErr)
+	return cmp.Or(err, p.joinedSpill.wait())
+}
+
+// Close removes the process's own temporary file.
+func (p *Process) Close() {
+	if p.joinedSpill != nil {
+		p.joinedSpill.close()
+		p.joinedSpill = nil
+	}
 }
 
 // AddJoined takes back an event that has been correlated, to give it out at the time due.
@@ -125,8 +144,8 @@ func (p *Process) AddJoined(e *event.Event, due event.Time) {
 		}
 	}
 	p.joined.Add(extsort.ByTime(e, due))
-	if p.store.spilled {
-		p.store.meter.add(e)
+	if p.joinedSpill != nil {
+		p.joinedSpill.meter.add(e)
 	}
 }
 

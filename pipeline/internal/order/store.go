@@ -12,15 +12,9 @@ import (
 	"math"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kernspan/kernspan/internal/extsort"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
-
-// Once a trace has outgrown the budget, it is written in parts of 1/spillParts of the
-// budget: one part is being read, one written, and one awaits the garbage collector.
-const spillParts = 3
 
 // A Store holds the events of all processes.
 type Store struct {
@@ -28,47 +22,51 @@ type Store struct {
 	processes []*Process
 	byProcess map[*event.Process]*Process
 	latest    *Process // of the last event added
+	ofSource  int      // where the processes that the current source has added begin
 
-	budget  int64
-	meter   meter // of the events added since the last spill
-	spilled bool
-	file    extsort.File
-	writer  errgroup.Group // has the file to itself until it is waited for
+	parallel int
+	tempDir  string
+	spill    *spill
+	spilled  bool
 }
 
 // NewStore returns a store that keeps about budget bytes of events in memory, and
-// the rest in a file in tempDir.
-func NewStore(budget int64, tempDir string, problems *event.Problems) *Store {
+// the rest in files in tempDir. It works on up to parallel processes at once.
+func NewStore(budget int64, parallel int, tempDir string, problems *event.Problems) *Store {
 	return &Store{
 		problems:  problems,
 		byProcess: map[*event.Process]*Process{},
-		budget:    budget,
-		file:      extsort.File{Dir: tempDir},
+		parallel:  parallel,
+		tempDir:   tempDir,
+		spill:     newSpill(budget, parallel, tempDir),
 	}
 }
 
-// Close removes the temporary file.
-func (s *Store) Close() {
-	_ = s.writer.Wait() // if this fails, the run has failed already
-	s.file.Close()
-}
+// Close removes the temporary files.
+func (s *Store) Close() { s.spill.close() }
 
-// Process returns the store's part for p, which it adds if p is new.
-func (s *Store) Process(p *event.Process) *Process {
+// Process returns the store's part for p, which it adds if p is new. Input is as in [event.Batch].
+func (s *Store) Process(p *event.Process, input int) *Process {
 	if s.latest == nil || s.latest.Process != p {
-		s.latest = s.lookUp(p)
+		s.latest = s.lookUp(p, input)
 	}
 	return s.latest
 }
 
-func (s *Store) lookUp(p *event.Process) *Process {
+func (s *Store) lookUp(p *event.Process, input int) *Process {
 	held := s.byProcess[p]
 	if held == nil {
-		held = &Process{Process: p, store: s, start: math.MaxInt64, end: math.MinInt64}
+		held = &Process{Process: p, store: s, input: input, start: math.MaxInt64, end: math.MinInt64}
 		s.byProcess[p] = held
 		s.processes = append(s.processes, held)
 	}
 	return held
+}
+
+// EndSource puts the processes of a source that has ended in the order of their files.
+func (s *Store) EndSource() {
+	slices.SortStableFunc(s.processes[s.ofSource:], func(a, b *Process) int { return cmp.Compare(a.input, b.input) })
+	s.ofSource = len(s.processes)
 }
 
 // Processes returns the processes. After [Store.Describe] they are in order of delivery.
@@ -120,18 +118,16 @@ func (s *Store) DropPassesAfter(pass int) int64 {
 // the next is read, and small parts leave the garbage collector little to mark.
 func (s *Store) SpillIfFull(ctx context.Context, reserved int64) error {
 	switch {
-	case !s.spilled && s.meter.bytes+reserved > s.budget:
+	case !s.spilled && s.spill.meter.bytes+reserved > s.spill.budget:
 		return s.spillAll(ctx)
-	case s.spilled && s.partIsFull():
-		return s.startSpill(ctx, s.inputSorters()...)
+	case s.spilled && s.spill.partIsFull():
+		return s.spill.start(ctx, s.inputSorters()...)
 	}
 	return nil
 }
 
-func (s *Store) partIsFull() bool { return s.meter.bytes > s.budget/spillParts }
-
 // Wait waits until the part that is being written is on disk.
-func (s *Store) Wait() error { return s.writer.Wait() }
+func (s *Store) Wait() error { return s.spill.wait() }
 
 // EndInput follows the last event. If some events are on disk it writes the rest too,
 // which frees the whole budget for correlating.
@@ -154,35 +150,9 @@ func (s *Store) inputSorters() []*extsort.Sorter {
 }
 
 func (s *Store) spillAll(ctx context.Context) error {
-	if err := s.startSpill(ctx, s.inputSorters()...); err != nil {
+	s.spilled = true
+	if err := s.spill.start(ctx, s.inputSorters()...); err != nil {
 		return err
 	}
 	return s.Wait()
-}
-
-// startSpill waits for the last spill to end, and starts to write what the sorters
-// have in memory.
-func (s *Store) startSpill(ctx context.Context, sorters ...*extsort.Sorter) error {
-	if err := s.Wait(); err != nil {
-		return err
-	}
-	chunks := make([][]*extsort.Cursor, len(sorters))
-	for i, sorter := range sorters {
-		chunks[i] = sorter.TakeChunks()
-	}
-	s.meter = meter{}
-	s.spilled = true
-	s.writer.Go(func() error {
-		for i, sorter := range sorters {
-			if len(chunks[i]) == 0 {
-				continue
-			}
-			if err := sorter.Write(ctx, chunks[i], &s.file); err != nil {
-				return err
-			}
-			chunks[i] = nil // so that its events can be collected now
-		}
-		return nil
-	})
-	return nil
 }

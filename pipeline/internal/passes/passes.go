@@ -159,6 +159,9 @@ func (m *Merger) Plan(processes []*event.Process, hasKernels func(*event.Process
 	return timeline
 }
 
+// HasPasses reports whether [Merger.Merge] has anything to give.
+func (m *Merger) HasPasses() bool { return m.passes != nil }
+
 // Merge gives e what the passes know of it, if it is a kernel. Events must come in order
 // of time. Where several passes measured the same thing, the first counts.
 func (m *Merger) Merge(ctx context.Context, e *event.Event) error {

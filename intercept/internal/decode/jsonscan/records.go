@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"runtime"
 	"slices"
+	"sync/atomic"
 )
 
 // A Parser turns the records of an array into results.
@@ -23,6 +24,14 @@ type Parser interface {
 
 // maxParsers bounds the memory that chunks and the parsers' own tables take.
 const maxParsers = 17
+
+// openArrays counts the calls of Records under way, which share the cores.
+var openArrays atomic.Int32
+
+// width returns how many chunks of one array are parsed at once.
+func width() int {
+	return min(runtime.GOMAXPROCS(0)/int(openArrays.Load())+2, maxParsers)
+}
 
 // A job is one chunk of an array with the parser that reads it. The chunk starts
 // at the comma before a record.
@@ -66,6 +75,8 @@ func (s *Stream) Records(newParser func() Parser) error {
 	if err := s.step((*Cursor).Array); err != nil {
 		return err
 	}
+	openArrays.Add(1)
+	defer openArrays.Add(-1)
 	pool := jobPool{newParser: newParser, idle: []*job{{parser: newParser()}}}
 	defer pool.wait()
 	for first := true; ; first = false {
@@ -126,9 +137,8 @@ func (p *jobPool) wait() {
 // readChunks parses chunk after chunk until the array closes or a chunk fails, and
 // leaves the stream after the last record that was committed.
 func (s *Stream) readChunks(pool *jobPool) (closed bool, err error) {
-	width := min(runtime.GOMAXPROCS(0)+2, maxParsers)
 	for {
-		for len(pool.running) == 0 || (len(pool.running) < width && !s.eof) {
+		for len(pool.running) == 0 || (len(pool.running) < width() && !s.eof) {
 			if err := s.fill(s.chunk); err != nil {
 				return false, err
 			}
