@@ -17,7 +17,7 @@ const (
 	memoryPerEvent = 290
 
 	// slowEvents is the size from which a trace takes seconds.
-	slowEvents = 3_000_000
+	slowEvents = 2_000_000
 
 	// mostAdvisedPerCore keeps the advice to what a machine is likely to have.
 	mostAdvisedPerCore = 2 << 30
