@@ -3,6 +3,7 @@ package predict
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/kernspan/kernspan/internal/semantics/steps"
@@ -50,26 +51,37 @@ type builder struct {
 
 	// Indexes of the trace, made before the first node.
 	launched [][]int32       // each stream's work, in order of launch
+	major    []int           // the streams that are not minor
+	byLaunch []int32         // all work, in order of launch
 	byEnd    []int32         // all work, in order of its end
 	fanout   []int32         // how much work each call launched
 	blocking map[int32]int32 // the copy that a call waits for
 	stepOf   []int32         // the step that each range is or lies in, or none
 
 	// The nodes so far.
-	callNode    []int32     // of each call's start
-	workNode    []int32     // of each work, or none
-	stepStarts  []int32     // of each step's range, or none
-	completions []milestone // by step
-	lastMoment  []int32     // each thread's latest, or none
+	callNode              []int32     // of each call's start
+	workNode              []int32     // of each work, or none
+	stepStarts            []int32     // of each step's range, or none
+	completions           []milestone // by step
+	lastMoment            []int32     // each thread's latest, or none
+	lastHelper, lastOther int32       // the latest on a helper and on another thread, or none
 
 	lastRun []int32 // each stream's work that ends last so far, or none
 	waits   []waits // by thread
 	queued  int     // how much work has been launched and has not started
 
+	minor minorWork
+	order graphOrder
+
 	eventsSoFar []uint32     // by thread, at its latest node
 	recordTimes []event.Time // when any thread recorded an event, in order
 
-	deps []dependency // those of the next node
+	// These are made when a step first needs them.
+	nodeStarts, workStarts runningMax
+
+	deps    []dependency // those of the next node
+	edges   []edge       // a buffer for a node's edges
+	awaited []int32      // a buffer for the nodes that a wait depends on
 }
 
 // waits is what a thread has asked streams to wait for.
@@ -93,16 +105,19 @@ type dependency struct {
 }
 
 // build makes the graph of a process. It times the steady steps of loop, which may be nil,
-// or with whole set all the GPU's work.
-func build(p *process, loop *steps.Loop, whole bool) *graph {
+// or with whole set all the GPU's work. It gives up, and returns nil, once the graph's
+// extraBytes are more than room.
+func build(p *process, loop *steps.Loop, whole bool, room int64) *graph {
 	b := newBuilder(p, loop)
 	b.index()
 	b.findSteps()
 	moments := p.moments()
-	b.g.nodes = make([]node, 0, len(moments))
-	b.g.edges = make([]edge, 0, 3*len(moments)/2)
+	b.g.nodes = make([]node, 0, len(moments)+len(moments)/16) // with room for a usual number of joins
 	for _, m := range moments {
 		b.addMoment(m)
+		if b.g.extraBytes() > room {
+			return nil
+		}
 	}
 	b.findPauses()
 	switch {
@@ -126,6 +141,9 @@ func newBuilder(p *process, loop *steps.Loop) *builder {
 		callNode:    make([]int32, len(p.calls)),
 		workNode:    nones(len(p.works)),
 		lastMoment:  nones(len(p.threads)),
+		lastHelper:  none,
+		lastOther:   none,
+		order:       graphOrder{threads: make([]threadGraphs, len(p.threads)), place: nones(len(p.streams))},
 		lastRun:     nones(len(p.streams)),
 		eventsSoFar: make([]uint32, len(p.threads)),
 		waits:       make([]waits, len(p.threads)),
@@ -149,7 +167,24 @@ func (b *builder) index() {
 	for _, stream := range b.launched {
 		slices.SortStableFunc(stream, func(i, j int32) int { return cmp.Compare(b.launchTime(i), b.launchTime(j)) })
 	}
+	b.byLaunch = slices.Clone(b.byEnd)
+	slices.SortFunc(b.byLaunch, b.compareLaunches)
 	slices.SortStableFunc(b.byEnd, func(i, j int32) int { return cmp.Compare(b.works[i].end, b.works[j].end) })
+	b.chooseMajorStreams()
+}
+
+// compareLaunches orders works by their launches. Of those launched at once, the first stream's come last.
+func (b *builder) compareLaunches(i, j int32) int {
+	return cmp.Or(
+		cmp.Compare(b.launchTime(i), b.launchTime(j)),
+		cmp.Compare(b.works[j].stream, b.works[i].stream),
+		cmp.Compare(i, j),
+	)
+}
+
+// launchedBefore returns how many works were launched before a time.
+func (b *builder) launchedBefore(at event.Time) int {
+	return sort.Search(len(b.byLaunch), func(i int) bool { return b.launchTime(b.byLaunch[i]) >= at })
 }
 
 func (b *builder) addMoment(m moment) {
@@ -183,17 +218,37 @@ func (b *builder) add(n node) int32 {
 			return cmp.Compare(b.slack(d, start), b.slack(e, start))
 		})
 	}
+	b.edges = b.edges[:0]
 	for _, d := range b.deps {
 		lag := start - b.g.nodes[d.from].at
 		if d != binding {
 			lag = min(lag, d.usual)
 		}
-		b.g.edges = append(b.g.edges, edge{lag: lag, from: d.from, host: d.host, events: d.events})
+		b.edges = append(b.edges, edge{lag: lag, from: d.from, host: d.host, events: d.events})
 	}
 	b.deps = b.deps[:0]
-	n.edgesEnd = int32(len(b.g.edges))
-	b.g.nodes = append(b.g.nodes, n)
-	return int32(len(b.g.nodes) - 1)
+	return b.g.add(n, b.edges)
+}
+
+// join returns a node that is reached when the last of the given ones is. It ignores none,
+// and adds a node only if several remain.
+func (b *builder) join(nodes ...int32) int32 {
+	b.edges = b.edges[:0]
+	last := int32(none)
+	for _, n := range nodes {
+		if n == none {
+			continue
+		}
+		b.edges = append(b.edges, edge{from: n})
+		if last == none || b.g.nodes[n].at > b.g.nodes[last].at {
+			last = n
+		}
+	}
+	if len(b.edges) < 2 {
+		return last
+	}
+	b.g.joins++
+	return b.g.add(node{at: b.g.nodes[last].at, name: none}, b.edges)
 }
 
 // slack returns how much later start is than d alone would allow.

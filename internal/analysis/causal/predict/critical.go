@@ -21,17 +21,17 @@ type pathTimes struct {
 // markCritical follows the binding edges back from g's latest node, and marks the GPU
 // work that it passes.
 func (g *graph) markCritical() {
-	g.critical = map[event.ID]bool{}
 	for i := g.latestNode(); i != none; {
 		if n := g.nodes[i]; n.name != none {
-			g.critical[n.id] = true
+			g.critical = append(g.critical, n.id)
 		}
 		binding, ok := g.bindingEdge(i)
 		if !ok {
-			return
+			break
 		}
 		i = int(binding.from)
 	}
+	slices.Sort(g.critical)
 }
 
 // sumCritical follows the binding edges from the end of a stretch back to its start, and
@@ -145,5 +145,9 @@ func (p *Predictor) shareCriticalPath(r *causal.Result, selections []*selection,
 // Critical reports, after Predict, whether GPU work is on its process's critical path.
 // The process is given by its place in the trace.
 func (p *Predictor) Critical(process int, id event.ID) bool {
-	return process < len(p.graphs) && p.graphs[process].critical[id]
+	if process >= len(p.graphs) {
+		return false
+	}
+	_, found := slices.BinarySearch(p.graphs[process].critical, id)
+	return found
 }

@@ -28,21 +28,31 @@ func (b *builder) onThread(thread int32, at event.Time, eventsSoFar uint32) int3
 			b.deps[len(b.deps)-1].host = true
 		}
 	}
-	b.lastMoment[thread] = b.add(node{at: at, name: none})
-	return b.lastMoment[thread]
+	return b.addOnThread(thread, at)
+}
+
+// addOnThread adds a thread's next node, with an edge for each of b.deps.
+func (b *builder) addOnThread(thread int32, at event.Time) int32 {
+	n := b.add(node{at: at, name: none})
+	b.lastMoment[thread] = n
+	if b.threads[thread].helper {
+		b.lastHelper = n
+	} else {
+		b.lastOther = n
+	}
+	return n
 }
 
 // handOffFrom returns the latest node of the threads that can hand work to this one, or
 // none. Helpers and other threads hand work to each other. Any thread can start a new one.
 func (b *builder) handOffFrom(thread int32) int32 {
-	isNew := b.lastMoment[thread] == none
-	latest := int32(none)
-	for other, n := range b.lastMoment {
-		if isNew || b.threads[other].helper != b.threads[thread].helper {
-			latest = max(latest, n)
-		}
+	switch {
+	case b.lastMoment[thread] == none:
+		return max(b.lastHelper, b.lastOther)
+	case b.threads[thread].helper:
+		return b.lastOther
 	}
-	return latest
+	return b.lastHelper
 }
 
 func (b *builder) startCall(i int32) {
@@ -79,19 +89,30 @@ func (b *builder) lastLaunched(stream int, before event.Time) int32 {
 	return works[n-1]
 }
 
-// awaitStream depends on a stream's last work that was launched before launchedBy. If
-// that work had not ended by endedBy, it cannot have been awaited, and is skipped.
-func (b *builder) awaitStream(stream int, launchedBy, endedBy, usual event.Time, inferred bool) {
+// endedOn returns the node of a stream's last work that was launched before launchedBy, or
+// none. If that work had not ended by endedBy, it cannot have been awaited, and gives none too.
+func (b *builder) endedOn(stream int, launchedBy, endedBy event.Time) int32 {
 	if w := b.lastLaunched(stream, launchedBy); w != none && b.works[w].end <= endedBy {
-		b.depend(b.workNode[w], usual, inferred)
+		return b.workNode[w]
 	}
+	return none
 }
 
-// awaitStreams calls awaitStream for every stream. Waits for an event use it too,
-// because traces seldom say which stream the event was on.
+// endedWork is endedOn for all streams. The result is valid until the next call.
+func (b *builder) endedWork(launchedBy, endedBy event.Time) []int32 {
+	b.awaited = b.awaited[:0]
+	for _, stream := range b.major {
+		b.awaited = append(b.awaited, b.endedOn(stream, launchedBy, endedBy))
+	}
+	b.awaited = b.appendMinorWork(b.awaited, launchedBy, endedBy)
+	return b.awaited
+}
+
+// awaitStreams depends on the endedWork. Waits for an event use it too, because traces
+// seldom say which stream the event was on.
 func (b *builder) awaitStreams(launchedBy, endedBy, usual event.Time, inferred bool) {
-	for stream := range b.launched {
-		b.awaitStream(stream, launchedBy, endedBy, usual, inferred)
+	for _, n := range b.endedWork(launchedBy, endedBy) {
+		b.depend(n, usual, inferred)
 	}
 }
 
@@ -127,7 +148,14 @@ func (b *builder) runWork(i int32) {
 	}
 	b.workNode[i] = b.add(node{at: w.end, duration: w.end - w.start, id: w.id, name: w.name})
 	if before := b.lastRun[w.stream]; before == none || w.end >= b.works[before].end {
+		b.leaveIdle(w.stream)
 		b.lastRun[w.stream] = i
+	}
+	if b.launchesGraph(w.call) {
+		b.order.running.Push(w.end, i)
+	}
+	if b.minor.isMinor[w.stream] {
+		b.minor.running.Push(w.end, i)
 	}
 }
 
@@ -152,25 +180,3 @@ func (b *builder) awaitEvents(w *work) {
 		}
 	}
 }
-
-// awaitGraph keeps the nodes of CUDA and HIP graphs in the order in which they ran, as the
-// trace does not record their dependencies. It makes w depend on each stream's last work,
-// if that has ended and belongs to a graph that w's thread launched.
-func (b *builder) awaitGraph(w *work) {
-	for _, i := range b.lastRun {
-		if i == none {
-			continue
-		}
-		other := &b.works[i]
-		if other.end > w.start || other.call == none || !b.launchesGraph(other.call) {
-			continue
-		}
-		sameThread := b.calls[other.call].thread == b.calls[w.call].thread
-		if sameThread && (b.launchesGraph(w.call) || other.call < w.call) {
-			b.depend(b.workNode[i], streamLatency, true)
-		}
-	}
-}
-
-// launchesGraph takes any call with more than one GPU activity for a graph launch.
-func (b *builder) launchesGraph(call int32) bool { return b.fanout[call] > 1 }

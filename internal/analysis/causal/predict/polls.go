@@ -69,9 +69,9 @@ func (b *builder) awaitPolled(i int32) {
 		awaited = b.endedWork(c.start, c.end+wakeLatency)
 	}
 	lastQueries := c.end - 2*b.polls[i].longestGap - maxEffectDelay
-	for _, w := range awaited {
-		if b.works[w].end >= lastQueries {
-			b.depend(b.workNode[w], wakeLatency, true)
+	for _, n := range awaited {
+		if n != none && b.g.nodes[n].at >= lastQueries {
+			b.depend(n, wakeLatency, true)
 		}
 	}
 }

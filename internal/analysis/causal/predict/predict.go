@@ -31,6 +31,12 @@ const (
 // eventBytes is the memory needed for each call, GPU activity and range.
 const eventBytes = 200
 
+// remedy is for a trace that does not fit in memory.
+const remedy = "raise --memory, or take a part with --from and --to"
+
+// maxWorkers bounds the replays that run at once. Each holds a time for every node.
+const maxWorkers = 4
+
 // A Predictor takes in a trace, as a pipeline.Exporter, and then predicts.
 type Predictor struct {
 	// Range names the progress point. A counter or a traceparent in a range's name is
@@ -45,13 +51,15 @@ type Predictor struct {
 	// IsComm reports whether an event is a kernel that communicates.
 	IsComm func(*event.Event) bool
 
-	// Memory is the budget in bytes. Each event that is kept counts as eventBytes.
+	// Memory is the budget in bytes. Each event that is kept counts as eventBytes, and
+	// dependencies on many streams as what they take.
 	Memory int64
 
 	names     names
 	finders   []*steps.Finder
 	processes []*process
 	graphs    []*graph
+	held      int64 // how many events the processes have
 
 	counterTimeline bool // the kernels come from a counter profile
 }
@@ -60,7 +68,6 @@ type Predictor struct {
 func (p *Predictor) Export(ctx context.Context, trace *event.Trace, batches iter.Seq[*event.Batch]) error {
 	byProcess := map[*event.Process]*process{}
 	p.finders = p.newFinders()
-	var held int64
 	for b := range semantics.AllCredible(batches) {
 		proc := byProcess[b.Process]
 		if proc == nil {
@@ -80,12 +87,14 @@ func (p *Predictor) Export(ctx context.Context, trace *event.Trace, batches iter
 				p.names.communicates[id] = true
 			}
 		}
-		held += proc.size() - before
-		if held*eventBytes > p.Memory {
+		if b.Last {
+			proc.finish()
+		}
+		p.held += proc.size() - before
+		if p.held*eventBytes > p.Memory {
 			return fmt.Errorf("a replay needs %d bytes for each call, GPU activity and range, "+
-				"and this trace has more than the %s that fit in %s; "+
-				"raise --memory, or take a part with --from and --to",
-				eventBytes, human.Number(p.Memory/eventBytes), human.Bytes(p.Memory))
+				"and this trace has more than the %s that fit in %s; %s",
+				eventBytes, human.Number(p.Memory/eventBytes), human.Bytes(p.Memory), remedy)
 		}
 	}
 	isCounterTimeline := func(c event.ProblemCount) bool { return c.Name == semantics.CounterTimeline }
@@ -110,8 +119,14 @@ func (p *Predictor) Predict(ctx context.Context) (*causal.Result, error) {
 		return r, nil
 	}
 	var works int
+	room := p.roomForWaits()
 	for i, proc := range p.processes {
-		g := build(proc, point.loops[i], point.source == 0)
+		g := build(proc, point.loops[i], point.source == 0, room)
+		if g == nil {
+			return nil, fmt.Errorf("a replay of this trace's waits between streams does not fit in %s; %s",
+				human.Bytes(p.Memory), remedy)
+		}
+		room -= g.extraBytes()
 		p.graphs = append(p.graphs, g)
 		r.Replay.Dependencies += g.dependencies
 		r.Replay.Inferred += g.inferred
@@ -152,6 +167,12 @@ func (p *Predictor) Predict(ctx context.Context) (*causal.Result, error) {
 	return r, context.Cause(ctx)
 }
 
+// roomForWaits returns how many extraBytes the graphs may have: what the events leave of the
+// heap's share of the budget. A few waits on many streams always fit.
+func (p *Predictor) roomForWaits() int64 {
+	return max(p.Memory/4*3-p.held*eventBytes, p.Memory/64)
+}
+
 func (p *Predictor) processesWithWork() (count int) {
 	for _, proc := range p.processes {
 		if len(proc.works) > 0 {
@@ -165,7 +186,6 @@ func (p *Predictor) processesWithWork() (count int) {
 func (p *Predictor) curves(
 	ctx context.Context, selections []*selection, pointName string, traced event.Time,
 ) ([]causal.Curve, error) {
-	const maxWorkers = 4 // each holds a time for every node
 	curves := make([]causal.Curve, len(selections))
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers))

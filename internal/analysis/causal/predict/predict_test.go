@@ -109,7 +109,7 @@ func repeated(t *testing.T, step string) (records tracetest.Records) {
 		for _, r := range tracetest.Parse(t, step) {
 			r.Start, r.End = (r.Start+event.Time(i*100))*1e6, (r.End+event.Time(i*100))*1e6
 			if r.Correlation != 0 {
-				r.Correlation += event.Correlation(10 * i)
+				r.Correlation += event.Correlation(1000 * i)
 			}
 			records = append(records, r)
 		}

@@ -56,7 +56,7 @@ func (p *Predictor) findProgress() (*progress, error) {
 	for finder := range p.finders {
 		var loops []*steps.Loop
 		for _, proc := range p.processes {
-			loops = append(loops, proc.trackers[finder].Loop())
+			loops = append(loops, proc.loops[finder])
 		}
 		if name := steps.Common(loops); name != "" {
 			return newProgress(name, loops), nil

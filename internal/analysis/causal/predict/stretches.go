@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"math"
 	"slices"
 	"sort"
 
@@ -125,7 +126,10 @@ func (b *builder) readiness(step int) milestone {
 	s := &b.loop.Steps[step]
 	start := b.stepStarts[step]
 	if b.loop.Source != steps.FromRange {
-		start = int32(slices.IndexFunc(b.g.nodes, func(n node) bool { return n.at-n.duration >= s.Start }))
+		if b.nodeStarts == nil {
+			b.nodeStarts = runningMaxOf(b.g.nodes, func(n *node) event.Time { return n.at - n.duration })
+		}
+		start = b.nodeStarts.firstAtLeast(s.Start)
 	}
 	if start == none {
 		return milestone{}
@@ -137,10 +141,35 @@ func (b *builder) readiness(step int) milestone {
 		return milestone{nodes: []int32{start, b.workNode[b.byEnd[n-1]]}}
 	}
 	// The trace does not show the queue, so the step is timed from the start of its work.
-	if first := slices.IndexFunc(b.works, func(w work) bool { return w.start >= s.Ready }); first != none {
+	if b.workStarts == nil {
+		b.workStarts = runningMaxOf(b.works, func(w *work) event.Time { return w.start })
+	}
+	if first := b.workStarts.firstAtLeast(s.Ready); first != none {
 		start = b.workNode[first]
 	}
 	return milestone{nodes: []int32{start}, atStart: true}
+}
+
+// A runningMax has, for each element of a list, the latest time up to it.
+type runningMax []event.Time
+
+func runningMaxOf[E any](list []E, timeOf func(*E) event.Time) runningMax {
+	times := make(runningMax, len(list))
+	latest := event.Time(math.MinInt64)
+	for i := range list {
+		latest = max(latest, timeOf(&list[i]))
+		times[i] = latest
+	}
+	return times
+}
+
+// firstAtLeast returns the index of the first element whose time is at least at, or none.
+func (times runningMax) firstAtLeast(at event.Time) int32 {
+	i, _ := slices.BinarySearch(times, at)
+	if i == len(times) {
+		return none
+	}
+	return int32(i)
 }
 
 // workStretch returns the stretch from the start of the first work to the end of the last.

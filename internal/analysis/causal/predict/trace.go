@@ -12,23 +12,24 @@ const none = -1
 // A process is what a replay needs of one process's events. Each list is in the order
 // of delivery, and the entries refer to each other by index.
 type process struct {
-	calls    []call
-	works    []work
-	ranges   []span
-	threads  []thread
-	streams  map[*event.Track]int32
-	polls    map[int32]*poll  // by the call that stands for them
-	trackers []*steps.Tracker // one for each of the Predictor's finders
+	calls   []call
+	works   []work
+	ranges  []span
+	threads []thread
+	streams map[*event.Track]int32
+	polls   map[int32]*poll // by the call that stands for them
+	loops   []*steps.Loop   // one for each of the Predictor's finders, or nil
 
 	unlinked    int   // how many works have no call
 	earlyStarts int64 // how many kernels started early, and waited for the one before
 
-	lastToEnd map[int32]int32 // each stream's work that ends last
-
-	threadOf map[*event.Track]int32
-	callOf   map[event.ID]int32          // the calls whose work or syncs are still to come
-	rangeOf  map[event.ID]int32          // the ranges that are not done yet
-	records  map[event.Correlation]int32 // the calls that record a GPU event
+	// These go when the process ends.
+	trackers  []*steps.Tracker // one for each finder
+	lastToEnd map[int32]int32  // each stream's work that ends last
+	threadOf  map[*event.Track]int32
+	callOf    map[event.ID]int32          // the calls whose work or syncs are still to come
+	rangeOf   map[event.ID]int32          // the ranges that are not done yet
+	records   map[event.Correlation]int32 // the calls that record a GPU event
 }
 
 // A call is an API call that launches work, or an outermost one that waits or records
@@ -87,8 +88,23 @@ func newProcess() *process {
 	}
 }
 
-// size returns how many events p holds.
-func (p *process) size() int64 { return int64(len(p.calls) + len(p.works) + len(p.ranges)) }
+// size returns how many events p holds. A thread or a stream counts as one.
+func (p *process) size() int64 {
+	return int64(len(p.calls) + len(p.works) + len(p.ranges) + len(p.threads) + len(p.streams))
+}
+
+// finish follows the last event.
+func (p *process) finish() {
+	for _, tracker := range p.trackers {
+		p.loops = append(p.loops, tracker.Loop())
+	}
+	p.trackers = nil
+	p.lastToEnd = nil
+	p.threadOf = nil
+	p.callOf = nil
+	p.rangeOf = nil
+	p.records = nil
+}
 
 func (p *process) add(e *event.Event, n *names) {
 	for _, tracker := range p.trackers {

@@ -36,7 +36,7 @@ func (b *builder) returnCall(i int32) {
 			b.deps[k].host = true
 		}
 	}
-	b.lastMoment[c.thread] = b.add(node{at: c.end, name: none})
+	b.addOnThread(c.thread, c.end)
 }
 
 // awaitSynced depends on the work that a synchronisation waited for, which had ended by endedBy.
@@ -47,13 +47,13 @@ func (b *builder) awaitSynced(c *call, endedBy event.Time) {
 	case semantics.SyncsStream:
 		b.awaitSyncedStream(c, endedBy)
 	default:
-		for _, w := range b.eventWork(c, endedBy) {
-			b.depend(b.workNode[w], wakeLatency, true)
+		for _, n := range b.eventWork(c, endedBy) {
+			b.depend(n, wakeLatency, true)
 		}
 	}
 }
 
-// eventWork returns the work that came before the event which c waits for. Traces seldom
+// eventWork is endedWork for the work before the event which c waits for. Traces seldom
 // name the event, and a host that stays ahead of the GPU waits for an earlier one than its
 // last. So on each stream it is taken to be the latest event that was reached by endedBy.
 func (b *builder) eventWork(c *call, endedBy event.Time) []int32 {
@@ -66,32 +66,21 @@ func (b *builder) eventWork(c *call, endedBy event.Time) []int32 {
 	}
 	const mostAhead = 256
 	recent := b.recordTimes[max(recordedBefore-mostAhead, 0):recordedBefore]
-	var works []int32
-	for stream := range b.launched {
+	b.awaited = b.awaited[:0]
+	for _, stream := range b.major {
 		for _, recorded := range slices.Backward(recent) {
 			w := b.lastLaunched(stream, recorded)
 			if w == none {
 				break
 			}
 			if b.works[w].end <= endedBy {
-				works = append(works, w)
+				b.awaited = append(b.awaited, b.workNode[w])
 				break
 			}
 		}
 	}
-	return works
-}
-
-// endedWork returns each stream's last work that was launched before launchedBy, if it had
-// ended by endedBy.
-func (b *builder) endedWork(launchedBy, endedBy event.Time) []int32 {
-	var works []int32
-	for stream := range b.launched {
-		if w := b.lastLaunched(stream, launchedBy); w != none && b.works[w].end <= endedBy {
-			works = append(works, w)
-		}
-	}
-	return works
+	b.awaited = b.appendMinorWork(b.awaited, recent[len(recent)-1], endedBy)
+	return b.awaited
 }
 
 // awaitSyncedStream depends on the stream that c synchronises. If the trace does not name
@@ -104,22 +93,17 @@ func (b *builder) awaitSyncedStream(c *call, endedBy event.Time) {
 		b.awaitLatest(c.end, maxEffectDelay, wakeLatency)
 	}
 	if stream != none {
-		b.awaitStream(int(stream), c.start, endedBy, wakeLatency, inferred)
+		b.depend(b.endedOn(int(stream), c.start, endedBy), wakeLatency, inferred)
 	}
 }
 
 // lastStreamOf returns the stream that got work last before c, or none.
 func (b *builder) lastStreamOf(c *call) int32 {
-	found := int32(none)
-	var latest event.Time
-	for stream := range b.launched {
-		w := b.lastLaunched(stream, c.start)
-		if w != none && (found == none || b.launchTime(w) > latest) {
-			found = int32(stream)
-			latest = b.launchTime(w)
-		}
+	n := b.launchedBefore(c.start)
+	if n == 0 {
+		return none
 	}
-	return found
+	return b.works[b.byLaunch[n-1]].stream
 }
 
 // awaitRoomInQueue makes a call that blocked on the GPU's queue depend on the work whose
