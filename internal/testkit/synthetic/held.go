@@ -74,7 +74,7 @@ const sdkHead = `{"rocprofiler-sdk-json-tool":{"metadata":{"pid":48211},
 func sdkArray(path, key string, count int, write func(*bufio.Writer, dispatch)) error {
 	return eachDispatch(path, fmt.Sprintf("%s%q:[", sdkHead, key), "]}}}\n", count, func(w *bufio.Writer, d dispatch) {
 		if d.id > 1 {
-			w.WriteString(",\n")
+			fmt.Fprintln(w, ",")
 		}
 		write(w, d)
 	})

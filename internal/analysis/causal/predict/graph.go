@@ -86,7 +86,8 @@ func (g *graph) add(n node, edges []edge) int32 {
 // includes two edges for each node, and no join.
 func (g *graph) extraBytes() int64 {
 	const edgeBytes = int64(unsafe.Sizeof(edge{}))
-	const joinBytes = int64(2*unsafe.Sizeof(node{}) + maxWorkers*unsafe.Sizeof(event.Time(0))) // nodes are copied to grow
+	// A join counts as two nodes, as the nodes are copied when they grow.
+	const joinBytes = int64(2*unsafe.Sizeof(node{}) + maxWorkers*unsafe.Sizeof(event.Time(0)))
 	included := 2 * (int64(len(g.nodes)) - g.joins)
 	return max(g.edgeCount-included, 0)*edgeBytes + g.joins*joinBytes
 }
