@@ -70,7 +70,7 @@ func (r *reader) span(l *line) (s xla.Span, ok bool) {
 	s.End = s.Start + event.Time((r.record.offset%picosecondsPerNS+r.record.duration)/picosecondsPerNS)
 	shared := l.events.get(r.record.metadataID)
 	if shared == nil {
-		r.w.Problem(emit.Unnamed, 1, r.name)
+		r.w.Problem(emit.Unnamed, 1, r.file.Name)
 		shared = &metadata{name: "unknown"}
 	}
 	s.Name = cmp.Or(shared.displayName, shared.name)
@@ -150,7 +150,7 @@ func (r *reader) add(track *event.Track, e *event.Event) {
 
 func (r *reader) leaveOut(l *line) {
 	if l.place == "" {
-		l.place = fmt.Sprintf("%s: %.40q of %.40q", r.name, l.title, l.name)
+		l.place = fmt.Sprintf("%s: %.40q of %.40q", r.file.Name, l.title, l.name)
 	}
 	r.w.Problem(emit.Unsupported, 1, l.place)
 }
@@ -159,5 +159,5 @@ func (r *reader) damage(offset int64) {
 	if r.firstDamage == "" {
 		r.firstDamage = fmt.Sprintf("byte %d", offset)
 	}
-	r.w.Problem(emit.Damaged, 1, r.name+", "+r.firstDamage)
+	r.w.Problem(emit.Damaged, 1, r.file.Name+", "+r.firstDamage)
 }

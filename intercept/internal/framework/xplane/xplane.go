@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -53,7 +54,6 @@ func Is(head []byte) bool {
 type reader struct {
 	ctx  context.Context
 	file *input.File
-	name string
 	w    *emit.Writer
 
 	space   message
@@ -90,12 +90,16 @@ func Read(ctx context.Context, f *input.File, w *emit.Writer) error {
 	if err != nil {
 		return err
 	}
+	return readSpace(ctx, io.NewSectionReader(plain, 0, info.Size()), f, w)
+}
 
-	r := &reader{ctx: ctx, file: f, name: f.Name, w: w, first: new(event.Process), processes: map[int64]*event.Process{}}
-	events := &window{file: plain, readAhead: 256 << 10, failure: &r.failure}
-	r.space = events.message(extent{to: info.Size()})
-	r.lookups = &window{file: plain, readAhead: 1 << 10, failure: &r.failure}
-	err = r.read()
+// readSpace reads the plain content of f.
+func readSpace(ctx context.Context, content *io.SectionReader, f *input.File, w *emit.Writer) error {
+	r := &reader{ctx: ctx, file: f, w: w, first: new(event.Process), processes: map[int64]*event.Process{}}
+	events := &window{file: content, readAhead: min(256<<10, content.Size()), failure: &r.failure}
+	r.space = events.message(extent{to: content.Size()})
+	r.lookups = &window{file: content, readAhead: 1 << 10, failure: &r.failure}
+	err := r.read()
 	return cmp.Or(r.failure, err)
 }
 
@@ -114,7 +118,7 @@ func (r *reader) read() error {
 			r.host = cmp.Or(r.host, m.text())
 		case spaceError, spaceWarning:
 			r.firstWarning = cmp.Or(r.firstWarning, human.Cut(human.Line(m.text()), 200))
-			r.w.Problem(warned, 1, r.name+": "+r.firstWarning)
+			r.w.Problem(warned, 1, r.file.Name+": "+r.firstWarning)
 		}
 	}
 	r.checkWhole(m)

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/kernspan/kernspan/intercept/internal/decode/input"
 	"github.com/kernspan/kernspan/intercept/internal/emit"
 	"github.com/kernspan/kernspan/intercept/internal/readertest"
 	"github.com/kernspan/kernspan/internal/encoding/wire"
@@ -273,7 +275,10 @@ func FuzzRead(f *testing.F) {
 	f.Add(rocmProfile())
 	f.Fuzz(func(t *testing.T, content string) {
 		Is([]byte(content))
-		r, err := read(t, content)
+		r, err := readertest.Read(t.Context(), func(w *emit.Writer) error {
+			plain := io.NewSectionReader(strings.NewReader(content), 0, int64(len(content)))
+			return readSpace(t.Context(), plain, new(input.File), w)
+		})
 		if err != nil && len(r.Events) > 0 {
 			t.Fatalf("%d events came before the refusal %v", len(r.Events), err)
 		}
