@@ -10,7 +10,7 @@ import (
 
 // readDispatch reads the columns that kernels and counters share.
 func (r *rows) readDispatch(d *rocm.Record) {
-	d.Name = r.cell(colKernelName)
+	d.Name = bytes.TrimSpace(r.cell(colKernelName))
 	d.Queue = r.number(colQueue)
 	d.Dispatch = r.number(colDispatch)
 	d.Shared = r.number(colShared)
@@ -59,6 +59,16 @@ func (r *rows) address() int64 {
 		r.fail(colAddress)
 	}
 	return n
+}
+
+// counterValue reads a counter's value. A spreadsheet that separates cells by semicolons writes
+// a comma for the decimal point.
+func (r *rows) counterValue() (float64, bool) {
+	text := bytes.TrimSpace(r.cell(colCounterValue))
+	if r.Separator == ';' {
+		text = bytes.Replace(text, []byte(","), []byte("."), 1)
+	}
+	return rocm.ParseFloat(text)
 }
 
 // spreadsheetNumber matches a long number that a spreadsheet has rounded.

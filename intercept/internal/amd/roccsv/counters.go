@@ -1,7 +1,6 @@
 package roccsv
 
 import (
-	"bytes"
 	"cmp"
 
 	"github.com/kernspan/kernspan/intercept/internal/amd/rocm"
@@ -95,7 +94,7 @@ func (t *counterTable) holdLatest() {
 }
 
 func (s *set) addCounter(row *rows) {
-	value, ok := rocm.ParseFloat(bytes.TrimSpace(row.cell(colCounterValue)))
+	value, ok := row.counterValue()
 	if !ok {
 		row.reject(row.line)
 		return

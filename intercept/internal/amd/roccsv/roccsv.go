@@ -161,6 +161,9 @@ func (s *set) addCall(row *rows, r *rocm.Record) (unsupported string) {
 	if row.lacks(colFunction) {
 		r.Name = row.cell(colOperation)
 	}
+	if d == rocm.CallDomain { // a marker's spaces are the user's
+		r.Name = bytes.TrimSpace(r.Name)
+	}
 	s.AddHost(r, d)
 	return ""
 }

@@ -17,6 +17,13 @@ var csvTests = []struct{ name, in, want string }{
 		"9;HIP_RUNTIME_API;hipFree;3;8.0;\"a;b\"\r\n;;;;;\r\n\r\n10;MARKER_CORE_API;\"a \"\"b\"\";c\";3; 9;", `
 		api "hipFree" 8..9 thread 3
 		range "a \"b\";c" 9..10 thread 3`},
+	{"decimal commas and padded names", strings.ReplaceAll(rocmtest.CountersHeader, ",", ";") +
+		"1;1;77;64; k ;64;B;10,625;10;20", `
+		counters "k" 10..20 gpu1/queue 0 grid=[1, 1, 1] block=[64, 1, 1] shared memory=0 scratch size=0 ` +
+		`dispatch id=1 counter B=10.625`},
+	{"padded calls", rocmtest.CallsHeader + "HIP_RUNTIME_API, hipFree ,1,2,3,4,5\nMARKER_CORE_API, a ,1,2,4,6,7", `
+		api "hipFree" 4..5 thread 2 id=3
+		range " a " 6..7 thread 2 id=4`},
 	{"tabs", strings.ReplaceAll(rocmtest.CallsHeader+"RCCL_API,ncclSend,1,2,3,4,5", ",", "\t"),
 		`api "ncclSend" 4..5 thread 2 id=3`},
 	{"nothing is escaped", rocmtest.CallsHeader + `"MARKER_CORE_API","{"a","b": 1}",1,2,3,4,5` + "\n" +

@@ -31,7 +31,7 @@ func (f *file) readDevice(c *jsonscan.Cursor) {
 			id = int(c.Int())
 		case string(key) == "name":
 			m.name = string(c.Scalar())
-		case number != nil && c.Peek() >= '0' && c.Peek() <= '9':
+		case number != nil && (c.Peek() == '"' || c.Peek() >= '0' && c.Peek() <= '9'):
 			*number, _ = jsonscan.ParseInt(c.Scalar()) // 0 is unknown
 		default:
 			c.Skip()
