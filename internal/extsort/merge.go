@@ -60,14 +60,14 @@ type Cursor struct {
 	run   run    // where more items come from
 	block *block // if set, each block of the run is decoded into it
 
-	sorting sync.WaitGroup // until the items are sorted
+	sorted sync.Once
 }
 
 // Merge calls yield for the items of all cursors, in order.
 func Merge(ctx context.Context, cursors []*Cursor, yield func(Item) error) error {
 	var heap []*Cursor // by their first items
 	for _, c := range cursors {
-		c.sorting.Wait()
+		c.sort()
 		if err := c.refill(ctx); err != nil {
 			return err
 		}

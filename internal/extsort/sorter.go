@@ -28,31 +28,38 @@ type Sorter struct {
 func (s *Sorter) Add(it Item) {
 	s.unsorted = append(s.unsorted, it)
 	if len(s.unsorted) == chunkItems {
-		s.sortChunk()
+		go s.closeChunk().sort()
 		s.unsorted = make([]Item, 0, chunkItems)
 	}
 }
 
-// sortChunk starts to sort the items that are in no chunk yet.
-func (s *Sorter) sortChunk() {
-	if len(s.unsorted) == 0 {
-		return
-	}
+// closeChunk makes a chunk of the items that are in none yet. The first to need it sorts it.
+func (s *Sorter) closeChunk() *Cursor {
 	c := &Cursor{items: s.unsorted}
-	c.sorting.Go(func() {
+	if len(c.items) > 0 {
+		s.chunks = append(s.chunks, c)
+	}
+	s.unsorted = nil
+	return c
+}
+
+// sort returns once a chunk's items are sorted.
+func (c *Cursor) sort() {
+	c.sorted.Do(func() {
+		if len(c.items) < 2 {
+			return
+		}
 		scratch := scratches.Get().(*[chunkItems]Item)
 		sorted, _ := Sort(c.items, scratch[:])
 		copy(c.items, sorted)
 		clear(scratch[:len(c.items)]) // or it would keep the events alive
 		scratches.Put(scratch)
 	})
-	s.chunks = append(s.chunks, c)
-	s.unsorted = nil
 }
 
 // TakeChunks removes the items that are in memory, and returns them for [Sorter.Write].
 func (s *Sorter) TakeChunks() []*Cursor {
-	s.sortChunk()
+	s.closeChunk()
 	chunks := s.chunks
 	s.chunks = nil
 	return chunks
@@ -87,7 +94,7 @@ const (
 
 // Cursors empties s into sorted sequences, for [Merge].
 func (s *Sorter) Cursors(lifetime Lifetime) []*Cursor {
-	s.sortChunk()
+	s.closeChunk()
 	cursors := append(openRuns(s.runs, lifetime), s.chunks...)
 	*s = Sorter{}
 	return cursors

@@ -18,9 +18,9 @@ import (
 const (
 	// For each certainty, a process keeps only its first collectives. Their number is
 	// sampleTotal divided among the processes, but no less than minSample and no more
-	// than maxSample. For up to 2,048 ranks that takes about 12 MiB for each.
+	// than maxSample. For up to 16,384 ranks that takes about 12 MiB for each.
 	sampleTotal          = 1 << 18
-	minSample, maxSample = 128, 2048
+	minSample, maxSample = 16, 2048
 )
 
 // A Collector is a pipeline.Exporter that samples each process's collectives.

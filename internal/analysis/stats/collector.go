@@ -79,6 +79,7 @@ type glossary struct {
 	roles      callRoles
 	places     places
 	costs      costBook
+	finder     steps.Finder
 }
 
 func newGlossary(options Options) *glossary {
@@ -92,15 +93,17 @@ func newCollectors(trace *event.Trace, options Options, known *glossary) []colle
 	roles, places := known.roles, &known.places
 	ranges := &rangeCollector{}
 	idle := &idleCollector{roles: roles, places: places}
+	stepper := &stepCollector{origin: trace.Start, finder: &known.finder, onRun: ranges.addRun}
 	if options.IdleOnly {
+		stepper.onRun = func(*process, *event.Event, steps.Run) {}
 		return []collector{
-			&stepCollector{origin: trace.Start, onRun: func(*process, *event.Event, steps.Run) {}},
+			stepper,
 			&gpuCollector{idle: idle},
 			idle,
 		}
 	}
 	return []collector{
-		&stepCollector{origin: trace.Start, onRun: ranges.addRun}, // says where the warm-up ends
+		stepper, // says where the warm-up ends
 		&Counts{},
 		&graphCollector{classifier: classifier},
 		&kernelCollector{classifier: classifier},

@@ -54,6 +54,8 @@ type gpuUse struct {
 	span      workSpan
 	lastTrack *event.Track // of the work that ends last
 	delays    histogram
+
+	delayMedianNS, delayP99NS int64 // in place of delays, once the process has ended
 }
 
 func (*gpuCollector) wants(kind event.Kind) bool { return kind.IsWork() }
@@ -91,6 +93,14 @@ func (c *gpuCollector) useOf(p *process, work *event.Event) *gpuUse {
 	return use
 }
 
+func (c *gpuCollector) finish(p *process) {
+	for _, use := range c.uses.peek(p) {
+		use.busy.Settle()
+		use.delayMedianNS, use.delayP99NS = use.delays.quantiles()
+		use.delays = histogram{}
+	}
+}
+
 func (c *gpuCollector) absorb(other collector) { c.uses.absorb(&other.(*gpuCollector).uses) }
 
 func (c *gpuCollector) report(s *snapshot) {
@@ -117,7 +127,10 @@ func (c *gpuCollector) report(s *snapshot) {
 func (u *gpuUse) row(p *process) GPU {
 	span := u.span.total()
 	busy := u.busy.Total()
-	median, p99 := u.delays.quantiles()
+	median, p99 := u.delayMedianNS, u.delayP99NS
+	if u.delays.count > 0 {
+		median, p99 = u.delays.quantiles()
+	}
 	return GPU{
 		Owner:         p.Owner,
 		GPU:           u.device.ID,

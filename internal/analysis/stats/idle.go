@@ -231,7 +231,8 @@ func (c *idleCollector) explain(p *process, device *event.Device, row *GPU) {
 
 func (c *idleCollector) finish(p *process) {
 	c.causes.finish(p)
-	c.processes.of(p).host = hostThreads{}
+	state := c.processes.of(p)
+	*state = processIdle{causes: state.causes}
 }
 
 func (c *idleCollector) absorb(other collector) {

@@ -29,6 +29,7 @@ func (s *Stats) ExportParallel(
 			for b := range batches {
 				own.Add(b)
 			}
+			known.finder.Reset()
 			glossaries.Put(known)
 			if err := turn.Await(); err != nil {
 				return err

@@ -122,7 +122,12 @@ func (r *rankTime) addLeadUp(kernel *event.Event, row *collectiveTotals) {
 
 func (c *rankCollector) finish(p *process) {
 	c.exposed.finish(p)
-	c.ranks.of(p).exposure = exposure{}
+	r := c.ranks.of(p)
+	r.exposure = exposure{}
+	r.work.Settle()
+	r.kernels.Settle()
+	r.compute.Settle()
+	r.comm.Settle()
 }
 
 func (c *rankCollector) absorb(other collector) {

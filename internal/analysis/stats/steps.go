@@ -80,7 +80,7 @@ type Step struct {
 type stepCollector struct {
 	origin event.Time // the trace's start
 	onRun  func(p *process, r *event.Event, run steps.Run)
-	finder steps.Finder
+	finder *steps.Finder
 
 	trackers perProcess[*steps.Tracker] // of the processes that have not ended
 	loops    perProcess[*processLoop]   // of those that have

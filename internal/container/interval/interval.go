@@ -37,5 +37,8 @@ func (u *Union) Add(start, end, watermark event.Time) {
 	}
 }
 
+// Settle says that no interval follows, and frees all but the total.
+func (u *Union) Settle() { u.recent = nil }
+
 // Total returns the time covered, in nanoseconds.
 func (u *Union) Total() int64 { return int64(u.total) }

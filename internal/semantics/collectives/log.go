@@ -9,10 +9,10 @@ import (
 )
 
 // A Log keeps only the first collectives of each process. Their number is maxKept divided
-// among the processes, within these bounds. Up to 2,048 ranks, that takes about 12 MiB.
+// among the processes, within these bounds. Up to 16,384 ranks, that takes about 12 MiB.
 const (
 	maxKept                      = 1 << 18
-	minPerProcess, maxPerProcess = 128, 1 << 15
+	minPerProcess, maxPerProcess = 16, 1 << 15
 )
 
 // A Log holds the collectives of a job's processes, to match them across ranks. The

@@ -161,15 +161,15 @@ func TestMessagesPairByPeer(t *testing.T) {
 }
 
 func TestThousandsOfRanks(t *testing.T) {
-	const ranks = 2048
+	const ranks, sampled = 2048, 128
 	j := newJob(1, make([]event.Time, ranks)...)
-	ends := j.ends(minPerProcess+10, 300e3)
+	ends := j.ends(sampled+10, 300e3)
 	for rank := range ranks {
 		j.ranks[rank].Host = "a"
 		j.run(rank, allReduceIn(""), ends, 0, len(ends))
 	}
-	j.check(t, minPerProcess, ranks)
-	if got, want := j.log.Count(0), (Count{All: minPerProcess + 10, Sampled: minPerProcess}); got != want {
+	j.check(t, sampled, ranks)
+	if got, want := j.log.Count(0), (Count{All: sampled + 10, Sampled: sampled}); got != want {
 		t.Errorf("counted %+v, want %+v", got, want)
 	}
 }

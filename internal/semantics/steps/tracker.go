@@ -21,6 +21,9 @@ type Finder struct {
 	symbols   memo.Map[symbol]
 	landmarks []semantics.Landmark // by symbol, from firstName
 
+	known      memo.Map[semantics.Landmark] // outlasts the symbols
+	knownCount int
+
 	waits     memo.Map[bool]
 	waitCount int
 
@@ -126,9 +129,27 @@ func (f *Finder) symbolOf(kernel string) symbol {
 		return noSymbol
 	}
 	s := firstName + symbol(len(f.landmarks))
-	f.landmarks = append(f.landmarks, semantics.LandmarkOf(kernel))
+	f.landmarks = append(f.landmarks, f.landmarkNamed(kernel))
 	f.symbols.Add(kernel, s)
 	return s
+}
+
+func (f *Finder) landmarkNamed(kernel string) semantics.Landmark {
+	landmark, ok := f.known.Get(kernel)
+	if !ok {
+		landmark = semantics.LandmarkOf(kernel)
+	}
+	if !ok && f.knownCount < maxNames {
+		f.known.Add(kernel, landmark)
+		f.knownCount++
+	}
+	return landmark
+}
+
+// Reset makes later trackers find what those of a new Finder would. It ends the use of earlier ones.
+func (f *Finder) Reset() {
+	f.symbols.Clear()
+	f.landmarks = nil
 }
 
 // synchronizes reports whether a call always waits for the GPU.

@@ -54,14 +54,18 @@ var errBomb = fmt.Errorf(
 func TooDense(packed, unpacked int64) bool { return (unpacked-freeBytes)/MaxRatio > packed }
 
 // decode returns raw's content, unpacked and in UTF-8. It closes raw when the content
-// is closed, or if it fails.
-func (f *File) decode(ctx context.Context, raw counter) (io.ReadCloser, error) {
+// is closed, or if it fails. With headOnly it does not read ahead.
+func (f *File) decode(ctx context.Context, raw counter, headOnly bool) (io.ReadCloser, error) {
 	var r io.ReadCloser = readCloser{Reader: raw, close: raw.file.Close}
 	if f.IsPipe() {
 		r = readAhead(ctx, r) // a read of a silent pipe must not outlast ctx
 	}
 	from := &source{Reader: r}
-	packed := bufio.NewReaderSize(from, 64<<10)
+	packedBytes := 64 << 10
+	if headOnly {
+		packedBytes = 4 << 10
+	}
+	packed := bufio.NewReaderSize(from, packedBytes)
 	unpacked, format, err := decompressor(packed)
 	if err != nil {
 		return nil, errors.Join(damaged(format, err), r.Close())
@@ -70,7 +74,10 @@ func (f *File) decode(ctx context.Context, raw counter) (io.ReadCloser, error) {
 	if unpacked != nil {
 		f.compressed = true
 		checked := &unpacker{Reader: unpacked, format: format, from: from}
-		content = readAhead(ctx, readCloser{Reader: checked, close: r.Close})
+		content = readCloser{Reader: checked, close: r.Close}
+		if !headOnly {
+			content = readAhead(ctx, content)
+		}
 	}
 	return readCloser{Reader: withoutBOM(content), close: content.Close}, nil
 }

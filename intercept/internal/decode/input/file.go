@@ -83,7 +83,7 @@ func Look(ctx context.Context, name string) (*File, error) {
 	if !f.IsPipe() {
 		done = new(atomic.Int64) // the file will be read again
 	}
-	content, err := f.decode(ctx, counter{ctx: ctx, file: from, done: done})
+	content, err := f.decode(ctx, counter{ctx: ctx, file: from, done: done}, !f.IsPipe())
 	if err != nil {
 		return nil, err
 	}
@@ -94,12 +94,13 @@ func Look(ctx context.Context, name string) (*File, error) {
 	if len(head) == 0 && !errors.Is(err, io.EOF) {
 		return nil, errors.Join(err, content.Close())
 	}
-	f.Head = bytes.Clone(head)
+	f.Head = head
 	if endsLinesInCR(head) {
 		f.crOnly = true
 		f.Head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
 	}
 	if f.IsPipe() {
+		f.Head = bytes.Clone(f.Head) // the buffer goes on being used
 		f.pipe = f.lines(readCloser{Reader: buffered, close: content.Close})
 		return f, nil
 	}
@@ -162,7 +163,7 @@ func (f *File) Open(ctx context.Context) (io.ReadCloser, error) {
 		from = readCloser{Reader: io.LimitReader(raw, f.Size), close: raw.Close}
 	}
 	f.done.Store(0)
-	content, err := f.decode(ctx, counter{ctx: ctx, file: from, done: &f.done})
+	content, err := f.decode(ctx, counter{ctx: ctx, file: from, done: &f.done}, false)
 	if err != nil {
 		return nil, cmp.Or(f.verify(ctx), err)
 	}

@@ -162,7 +162,10 @@ func (s *Stream) readChunks(pool *jobPool) (closed bool, err error) {
 func (s *Stream) start(j *job) *job {
 	chunk := s.buf[:guessBoundary(s.buf)]
 	rest := s.buf[len(chunk):]
-	s.buf = slices.Grow(j.cursor.buf[:0], s.chunk) // recycled
+	s.buf = j.cursor.buf[:0] // recycled
+	if !s.eof {
+		s.buf = slices.Grow(s.buf, s.chunk)
+	}
 	s.buf = append(s.buf, rest...)
 	j.cursor = s.cursor(chunk)
 	j.done = make(chan struct{})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/kernspan/kernspan/intercept/internal/decode/input"
 )
@@ -24,6 +25,9 @@ var (
 	errTrailing = errors.New("more text follows the end of the JSON")
 )
 
+// firstChunks holds the first buffers of streams that have ended. A small file needs no other.
+var firstChunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
+
 // A Stream walks a JSON document of any size. Its errors give the byte offset.
 type Stream struct {
 	r     io.Reader
@@ -33,6 +37,8 @@ type Stream struct {
 	depth int // of the open containers
 	chunk int // chunkBytes, except in tests
 
+	firstChunk *[chunkBytes]byte
+
 	closer        byte      // of the innermost open container
 	recovery      *recovery // nil if damage is an error
 	inBrokenValue bool      // Skip is inside a broken value, which may never close
@@ -40,7 +46,10 @@ type Stream struct {
 }
 
 // NewStream returns a Stream at the start of r.
-func NewStream(r io.Reader) *Stream { return &Stream{r: r, chunk: chunkBytes} }
+func NewStream(r io.Reader) *Stream {
+	first := firstChunks.Get().(*[chunkBytes]byte)
+	return &Stream{r: r, buf: first[:0], chunk: chunkBytes, firstChunk: first}
+}
 
 // fill reads until buf holds n bytes or the input ends.
 func (s *Stream) fill(n int) error {
@@ -240,8 +249,9 @@ func (s *Stream) Skip() error {
 }
 
 // End checks that nothing follows the document. Reading to the end is also what
-// makes a decompressor verify its checksum.
+// makes a decompressor verify its checksum. The stream must not be used afterwards.
 func (s *Stream) End() error {
+	defer firstChunks.Put(s.firstChunk)
 	b, err := s.Peek()
 	switch {
 	case err != nil:
