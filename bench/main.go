@@ -4,8 +4,8 @@
 //
 //	go run ./bench [-rounds N] ../shared/traces/h100/gpt2-long.json.xz [PART...]
 //
-// The parts are convert, long, others, endpoint and cores; the default is all. Each
-// runs kernspan and its baseline in turn, so that both meet the same machine.
+// The parts are convert, long, folder, others, endpoint and cores; the default is all.
+// Each runs kernspan and its baseline in turn, so that both meet the same machine.
 // docs/performance.md has the figures.
 package main
 
@@ -35,6 +35,7 @@ type part struct {
 var parts = []part{
 	{name: "convert", run: (*bench).convert},
 	{name: "long", run: (*bench).long},
+	{name: "folder", run: (*bench).folder},
 	{name: "others", run: (*bench).others},
 	{name: "endpoint", run: (*bench).endpoint},
 	{name: "cores", run: (*bench).cores},
@@ -53,7 +54,7 @@ func main() {
 	}
 	if flag.NArg() < 1 || b.rounds < 1 || len(chosen) < flag.NArg()-1 {
 		fmt.Fprintln(os.Stderr,
-			"usage: go run ./bench [-rounds N] TRACE.json[.xz] [convert] [long] [others] [endpoint] [cores]")
+			"usage: go run ./bench [-rounds N] TRACE.json[.xz] [convert] [long] [folder] [others] [endpoint] [cores]")
 		os.Exit(2)
 	}
 	measure.Main(func(dir string) error {

@@ -26,7 +26,8 @@ func (b *bench) convert() error {
 		b.converting("convert to Perfetto", b.input),
 		b.running("stats", "stats", b.input),
 		b.running("causal", "causal", b.input),
-		b.running("convert to Parquet", "convert", b.input, "-o", filepath.Join(b.dir, "out.parquet")))
+		b.running("convert to Parquet", "convert", b.input, "-o", filepath.Join(b.dir, "out.parquet")),
+		b.running("stats of the conversion", "stats", b.output()))
 	if err != nil {
 		return err
 	}
@@ -38,6 +39,8 @@ func (b *bench) convert() error {
 	convert := seconds[1]
 	fmt.Printf("%.1f× as fast as json.load, 1/%.1f of the size; stats takes %.2f and causal %.2f of that time\n",
 		load/convert, smaller, seconds[2]/convert, seconds[3]/convert)
+	fmt.Printf("Parquet takes %.2f of that time; stats of the conversion takes %.2f of that of the JSON\n",
+		seconds[4]/convert, seconds[5]/seconds[2])
 	return nil
 }
 

@@ -2,9 +2,9 @@
 
 // Ranks measures the merge of a generated cluster. From the repository's root:
 //
-//	go run ./bench/ranks [-ranks 256]
+//	go run ./bench/ranks [-ranks 20000] [-trace examples/cuda-graph.json.gz]
 //
-// It fails if the conversion takes more memory than the default budget.
+// It fails if convert or stats takes more memory than the default budget.
 package main
 
 import (
@@ -15,47 +15,43 @@ import (
 	"path/filepath"
 
 	"github.com/kernspan/kernspan/bench/internal/measure"
-	"github.com/kernspan/kernspan/internal/render/human"
 	"github.com/kernspan/kernspan/internal/testkit/synthetic"
 )
 
-const example = "examples/gpt2-train.json.gz"
-
 func main() {
-	ranks := flag.Int("ranks", 256, "how many ranks to generate")
+	ranks := flag.Int("ranks", 20_000, "how many ranks to generate")
+	trace := flag.String("trace", "examples/cuda-graph.json.gz", "the gzipped PyTorch trace that each rank has")
 	flag.Parse()
 	if flag.NArg() != 0 || *ranks < 1 {
-		fmt.Fprintln(os.Stderr, "usage: go run ./bench/ranks [-ranks N]")
+		fmt.Fprintln(os.Stderr, "usage: go run ./bench/ranks [-ranks N] [-trace FILE]")
 		os.Exit(2)
 	}
-	measure.Main(func(dir string) error { return bench(dir, *ranks) })
+	measure.Main(func(dir string) error { return bench(dir, *trace, *ranks) })
 }
 
-func bench(dir string, ranks int) error {
+func bench(dir, trace string, ranks int) error {
 	traces := filepath.Join(dir, "traces")
 	output := filepath.Join(dir, "out.pftrace")
 	if err := os.Mkdir(traces, 0o700); err != nil {
 		return err
 	}
-	if err := synthetic.Cluster(traces, example, ranks); err != nil {
+	if err := synthetic.Cluster(traces, trace, ranks); err != nil {
 		return err
 	}
 	kernspan, err := measure.Build(dir)
 	if err != nil {
 		return err
 	}
-	s, err := measure.Run(kernspan, "convert", traces, "-o", output)
-	if err != nil {
-		return err
-	}
-	out, err := os.Stat(output)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("%d ranks to %s of Perfetto: %.1f s, peak %d MiB of %d\n",
-		ranks, human.Bytes(out.Size()), s.Seconds, s.PeakMiB, measure.BudgetMiB)
-	if s.PeakMiB > measure.BudgetMiB {
-		return errors.New("the peak is over the budget")
+	for _, args := range [][]string{{"convert", traces, "-o", output}, {"stats", traces}, {"stats", output}} {
+		s, err := measure.Run(kernspan, args...)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%s of %d ranks in %s: %.1f s, peak %d MiB of %d\n",
+			args[0], ranks, filepath.Base(args[1]), s.Seconds, s.PeakMiB, measure.BudgetMiB)
+		if s.PeakMiB > measure.BudgetMiB {
+			return errors.New("the peak is over the budget")
+		}
 	}
 	return nil
 }

@@ -1,12 +1,14 @@
 package synthetic
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -15,26 +17,13 @@ import (
 // rank differs: the host, pids, ids and times repeat, so that any collision shows.
 // The files' names do not sort by rank.
 func Cluster(dir, trace string, ranks int) error {
-	packed, err := os.ReadFile(trace)
-	if err != nil {
-		return err
-	}
-	r, err := gzip.NewReader(bytes.NewReader(packed))
+	body, err := packFields(trace) // once, since gzip streams can be joined
 	if err != nil {
 		return fmt.Errorf("%s: %w", trace, err)
-	}
-	content, err := io.ReadAll(r)
-	if err != nil {
-		return fmt.Errorf("%s: %w", trace, err)
-	}
-	_, fields, _ := bytes.Cut(content, []byte("{"))
-	body, err := pack(fields) // once, since gzip streams can be joined
-	if err != nil {
-		return err
 	}
 	for rank := range ranks {
 		const format = `{"host_name": "node", "distributedInfo": {"rank": %d, "world_size": %d},`
-		head, err := pack(fmt.Appendf(nil, format, rank, ranks))
+		head, err := pack(strings.NewReader(fmt.Sprintf(format, rank, ranks)))
 		if err != nil {
 			return err
 		}
@@ -46,10 +35,28 @@ func Cluster(dir, trace string, ranks int) error {
 	return nil
 }
 
-func pack(content []byte) ([]byte, error) {
+// packFields returns what follows a gzipped trace's first brace, gzipped again.
+func packFields(trace string) ([]byte, error) {
+	file, err := os.Open(trace)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	unpacked, err := gzip.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	content := bufio.NewReader(unpacked)
+	if _, err := content.ReadString('{'); err != nil {
+		return nil, err
+	}
+	return pack(content)
+}
+
+func pack(content io.Reader) ([]byte, error) {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	_, err := w.Write(content)
+	_, err := io.Copy(w, content)
 	err = errors.Join(err, w.Close())
 	return packed.Bytes(), err
 }
