@@ -97,25 +97,24 @@ func (p *plane) decodeStat(encoded []byte) (key string, value []byte, ok bool) {
 			last = r.Field
 		}
 	}
+	text := p.scratch[:0]
 	switch last.Number {
 	case statText:
-		value = last.Bytes
+		text = append(text, last.Bytes...)
 	case statDouble:
-		value = strconv.AppendFloat(p.scratch[:0], math.Float64frombits(last.Value), 'g', -1, 64)
+		text = strconv.AppendFloat(text, math.Float64frombits(last.Value), 'g', -1, 64)
 	case statUnsigned:
-		value = strconv.AppendUint(p.scratch[:0], last.Value, 10)
+		text = strconv.AppendUint(text, last.Value, 10)
 	case statSigned:
-		value = strconv.AppendInt(p.scratch[:0], int64(last.Value), 10)
+		text = strconv.AppendInt(text, int64(last.Value), 10)
 	case statReference:
-		value = append(p.scratch[:0], p.statName(last.Value)...)
+		text = append(text, p.statName(last.Value)...)
 	default:
 		return "", nil, false
 	}
-	if last.Number != statText {
-		p.scratch = value
-	}
+	p.scratch = text
 	key = p.statName(id)
-	return key, value, key != ""
+	return key, text, key != ""
 }
 
 func (p *plane) statName(id uint64) string {

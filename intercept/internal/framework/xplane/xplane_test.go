@@ -184,7 +184,8 @@ kernel "fusion" T5..T6 gpu0/stream 140000000000000 id=2 group_mem=64 shared memo
 func TestMetadataAndOddEvents(t *testing.T) {
 	var b builder
 	shared := nest(planeEventMetadata, number(entryKey, 99), nest(entryValue,
-		nest(metadataName, "dense/MatMul:MatMul"), nest(metadataDisplayName, "MatMul"), b.stats(metadataStat, "flops=2")))
+		nest(metadataName, "dense/MatMul:MatMul"), nest(metadataDisplayName, "MatMul"),
+		b.stats(metadataStat, "flops=2")))
 	first := b.plane("/host:CPU", shared, b.stats(planeStat, "process_id=1"), b.line(8, "main",
 		nest(lineEvent, number(eventMetadataID, 99), number(eventOffset, 1900), number(eventDuration, 1200)),
 		nest(lineEvent, number(eventMetadataID, 98), number(eventOffset, 5000)),
@@ -206,9 +207,10 @@ problem unsupported_records=1
 }
 
 func TestCutFileKeepsItsWholePlanes(t *testing.T) {
-	whole := cudaProfile()
-	r, err := read(t, whole[:strings.Index(whole, "Host Threads")])
-	if want := cudaWork + "problem damaged_records=1\nproblem unsupported_records=1\n"; err != nil || r.String() != want {
+	const want = cudaWork + "problem damaged_records=1\nproblem unsupported_records=1\n"
+	cut, _, _ := strings.Cut(cudaProfile(), "Host Threads")
+	r, err := read(t, cut)
+	if err != nil || r.String() != want {
 		t.Errorf("got %v\n%vwant\n%s", err, r, want)
 	}
 }
@@ -223,7 +225,8 @@ func TestRefusals(t *testing.T) {
 		nest(spaceError, "no CUPTI"): `the profile holds no events; its profiler said "no CUPTI"`,
 	} {
 		r, err := read(t, content)
-		if _, ok := errors.AsType[emit.ForeignError](err); !ok || !strings.HasPrefix(err.Error(), want) || r.Events != nil {
+		_, isForeign := errors.AsType[emit.ForeignError](err)
+		if !isForeign || !strings.HasPrefix(err.Error(), want) || r.Events != nil {
 			t.Errorf("got %v and %d events, want %s", err, len(r.Events), want)
 		}
 	}
