@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -131,6 +132,32 @@ func checkLinuxProgram(t *testing.T, kernspan string) {
 	contains(t, record("cuda", mock, env), "3 API calls, 3 kernels; linked 3 of 3")
 	mock, env = tracetest.MockHIP(t)
 	contains(t, record("rocprofiler", mock, env), "3 kernels; linked 3 of 3")
+	checkRecordsPython(t, kernspan, "CC=no-compiler")
+}
+
+// checkRecordsPython has a kernspan record a Python program on the mock, and find the line of its launch.
+func checkRecordsPython(t *testing.T, kernspan string, moreEnv ...string) {
+	t.Helper()
+	pythons := filepath.SplitList(os.Getenv("KERNSPAN_PYTHONS"))
+	if len(pythons) == 0 {
+		tracetest.Missing(t, "Python interpreters", errors.New("KERNSPAN_PYTHONS is not set"))
+	}
+	dir := t.TempDir()
+	const program = "import mockcuda\n\ndef step():\n    mockcuda.launch(us=7)\n\nstep()\nstep()\n"
+	if err := writeFile(filepath.Join(dir, "train.py"), []byte(program)); err != nil {
+		t.Fatal(err)
+	}
+	mock, env := tracetest.MockCUDA(t)
+	packages := filepath.Join(dir, "site-packages") // so that the mock's lines are not the user's
+	if err := os.Symlink(filepath.Dir(mock), packages); err != nil {
+		t.Fatal(err)
+	}
+	env = slices.Concat(env, moreEnv, []string{"PYTHONPATH=" + packages, "XDG_CACHE_HOME=" + t.TempDir()})
+
+	summary := run(t, dir, env, kernspan, "record", "-o", "train.pftrace", "--", pythons[0], "train.py")
+	contains(t, summary, "2 kernels; linked 2 of 2")
+	lines := run(t, dir, nil, kernspan, "stats", "train.pftrace", "--table", "lines", "--csv")
+	contains(t, lines, "train.py,4,step,14000,")
 }
 
 // releaseClone runs GoReleaser for this machine's platform in a new clone of origin,
@@ -220,7 +247,11 @@ func TestGoInstall(t *testing.T) {
 	}
 	env := slices.Concat(gitEnv, moduleEnv, buildEnv)
 	run(t, dir, env, "go", "install", "-modcacherw", module+"/cmd/kernspan@"+testVersion)
-	checkConverts(t, filepath.Join(dir, programName()), filepath.Join(root, "examples"))
+	kernspan := filepath.Join(dir, programName())
+	checkConverts(t, kernspan, filepath.Join(root, "examples"))
+	if runtime.GOOS == "linux" {
+		checkRecordsPython(t, kernspan)
+	}
 }
 
 func TestMissingSysrootIsAnError(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 const (
 	kernelNameBytes = 64 // and its text
 	trackBytes      = 256
-	processBytes    = 1024
+	processBytes    = 2048
 )
 
 // An Input counts what stays in memory while the sources are read, however many

@@ -24,6 +24,7 @@ type Store struct {
 	latest    *Process // of the last event added
 	ofSource  int      // where the processes that the current source has added begin
 
+	budget   int64
 	parallel int
 	tempDir  string
 	spill    *spill
@@ -36,6 +37,7 @@ func NewStore(budget int64, parallel int, tempDir string, problems *event.Proble
 	return &Store{
 		problems:  problems,
 		byProcess: map[*event.Process]*Process{},
+		budget:    budget,
 		parallel:  parallel,
 		tempDir:   tempDir,
 		spill:     newSpill(budget, parallel, tempDir),
@@ -117,8 +119,9 @@ func (s *Store) DropPassesAfter(pass int) int64 {
 // A trace that fits is never written. Of one that does not, a part is written while
 // the next is read, and small parts leave the garbage collector little to mark.
 func (s *Store) SpillIfFull(ctx context.Context, reserved int64) error {
+	s.spill.budget = max(s.budget-reserved, s.budget/2)
 	switch {
-	case !s.spilled && s.spill.meter.bytes+reserved > s.spill.budget:
+	case !s.spilled && s.spill.meter.bytes+reserved > s.budget:
 		return s.spillAll(ctx)
 	case s.spilled && s.spill.partIsFull():
 		return s.spill.start(ctx, s.inputSorters()...)

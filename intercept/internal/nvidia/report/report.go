@@ -81,11 +81,10 @@ func ExportPath(path string) (string, bool) {
 	return path, false
 }
 
-// Find returns the path of t's program, on PATH or in the CUDA toolkit. Without one, the error
+// Find returns the path of t's program, on PATH or beside the CUDA toolkit. Without one, the error
 // says how to export f elsewhere.
 func (t *Tool) Find(f *input.File) (string, error) {
-	toolkit := cmp.Or(os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), "/usr/local/cuda")
-	for _, name := range []string{t.program, filepath.Join(toolkit, "bin", t.program)} {
+	for _, name := range t.places() {
 		if path, err := exec.LookPath(name); err == nil {
 			return filepath.Abs(path)
 		}
@@ -95,4 +94,24 @@ func (t *Tool) Find(f *input.File) (string, error) {
 		name = human.Shell(f.Name)
 	}
 	return "", fmt.Errorf(t.refusal, name)
+}
+
+// places returns where t's program may be, the likeliest first.
+func (t *Tool) places() []string {
+	const usualToolkit = "/usr/local/cuda"
+	toolkit := cmp.Or(os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), usualToolkit)
+	installs := []string{filepath.Join(toolkit, "nsight-*")}
+	if strings.HasPrefix(toolkit, usualToolkit) { // NVIDIA's packages keep Nsight apart
+		installs = append(installs, "/opt/nvidia/nsight-*/*")
+	}
+
+	places := []string{t.program, filepath.Join(toolkit, "bin", t.program)}
+	for _, folder := range []string{"bin", "host/target-*"} { // Nsight Compute has a copy of nsys in the second
+		for _, install := range installs {
+			found, _ := filepath.Glob(filepath.Join(install, folder, t.program)) // a bad pattern finds nothing
+			slices.Reverse(found)                                                // the newest first
+			places = append(places, found...)
+		}
+	}
+	return places
 }
