@@ -79,7 +79,7 @@ func (p *Predictor) doubtUnlinked(curves []causal.Curve, path *pathTimes) []stri
 	var unlinked, works int64
 	for _, proc := range p.processes {
 		unlinked += int64(proc.unlinked)
-		works += int64(len(proc.works))
+		works += int64(proc.workCount)
 	}
 	if unlinked == 0 {
 		return nil

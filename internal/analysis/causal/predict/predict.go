@@ -59,6 +59,7 @@ type Predictor struct {
 	finders   []*steps.Finder
 	processes []*process
 	graphs    []*graph
+	selected  []*selection
 	held      int64 // how many events the processes have
 
 	counterTimeline bool // the kernels come from a counter profile
@@ -102,7 +103,7 @@ func (p *Predictor) Export(ctx context.Context, trace *event.Trace, batches iter
 	return context.Cause(ctx)
 }
 
-// Predict replays the trace.
+// Predict replays the trace. It can be called once.
 func (p *Predictor) Predict(ctx context.Context) (*causal.Result, error) {
 	point, err := p.findProgress()
 	if err != nil {
@@ -118,9 +119,11 @@ func (p *Predictor) Predict(ctx context.Context) (*causal.Result, error) {
 			"add a kernel trace of the same program"}
 		return r, nil
 	}
+	p.selected = p.selections()
 	var works int
 	room := p.roomForWaits()
 	for i, proc := range p.processes {
+		proc.works = slices.Clone(proc.works) // frees the room that is left
 		g := build(proc, point.loops[i], point.source == 0, room)
 		if g == nil {
 			return nil, fmt.Errorf("a replay of this trace's waits between streams does not fit in %s; %s",
@@ -130,7 +133,8 @@ func (p *Predictor) Predict(ctx context.Context) (*causal.Result, error) {
 		p.graphs = append(p.graphs, g)
 		r.Replay.Dependencies += g.dependencies
 		r.Replay.Inferred += g.inferred
-		works += len(proc.works)
+		works += proc.workCount
+		proc.release()
 	}
 	if works == 0 {
 		r.Notes = []string{"the trace holds no GPU work, so there is nothing to speed up; " +
@@ -148,15 +152,14 @@ func (p *Predictor) Predict(ctx context.Context) (*causal.Result, error) {
 		return r, nil
 	}
 
-	selections := p.selections()
-	r.Curves, err = p.curves(ctx, selections, point.name, traced)
+	r.Curves, err = p.curves(ctx, p.selected, point.name, traced)
 	if err != nil {
 		return nil, err
 	}
 	path := p.criticalPath()
-	p.shareCriticalPath(r, selections, path)
+	p.shareCriticalPath(r, p.selected, path)
 	r.Notes = slices.Concat(
-		p.doubt(ctx, r.Curves, selections),
+		p.doubt(ctx, r.Curves, p.selected),
 		p.doubtUnlinked(r.Curves, path),
 		doubtUnexplained(r.Curves, path),
 		doubtRanks(r.Curves),
@@ -175,7 +178,7 @@ func (p *Predictor) roomForWaits() int64 {
 
 func (p *Predictor) processesWithWork() (count int) {
 	for _, proc := range p.processes {
-		if len(proc.works) > 0 {
+		if proc.workCount > 0 {
 			count++
 		}
 	}

@@ -176,7 +176,7 @@ func TestRandomTracesNeverGetSlower(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, g := range p.graphs {
-			for i, at := range g.replay(scenario{selection: p.selections()[0], factor: 0.5}, new(scratch)) {
+			for i, at := range g.replay(scenario{selection: p.selected[0], factor: 0.5}, new(scratch)) {
 				if at > g.nodes[i].at {
 					t.Fatalf("seed %d: a faster kernel makes node %d later", seed, i)
 				}

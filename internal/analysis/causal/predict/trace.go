@@ -20,6 +20,7 @@ type process struct {
 	polls   map[int32]*poll // by the call that stands for them
 	loops   []*steps.Loop   // one for each of the Predictor's finders, or nil
 
+	workCount   int
 	unlinked    int   // how many works have no call
 	earlyStarts int64 // how many kernels started early, and waited for the one before
 
@@ -104,6 +105,14 @@ func (p *process) finish() {
 	p.callOf = nil
 	p.rangeOf = nil
 	p.records = nil
+}
+
+// release frees the events, once the process has its graph.
+func (p *process) release() {
+	p.calls = nil
+	p.works = nil
+	p.ranges = nil
+	p.polls = nil
 }
 
 func (p *process) add(e *event.Event, n *names) {
@@ -266,6 +275,7 @@ func (p *process) addWork(e *event.Event, name nameID, launch int32) {
 		p.lastToEnd[w.stream] = int32(len(p.works))
 	}
 	p.works = append(p.works, w)
+	p.workCount++
 }
 
 // dropEarlyStart makes a kernel start when the one before it on its stream ends. With
