@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -130,6 +132,45 @@ func TestTextThatNeverRepeatsEndsRowGroups(t *testing.T) {
 	}
 	if !bytes.Equal(export(t, from(records)), content) {
 		t.Error("a second export gives other bytes")
+	}
+}
+
+func TestCoresDoNotChangeTheBytes(t *testing.T) {
+	cfg := from(tracetest.Random(1, 5*chunkRows))
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	want := export(t, cfg)
+	runtime.GOMAXPROCS(8)
+	if !bytes.Equal(export(t, cfg), want) {
+		t.Error("the bytes differ")
+	}
+}
+
+// Chunks reuse their memory, and a converter forgets lists that never repeat.
+func TestArgumentsStayWithTheirRows(t *testing.T) {
+	padding := strings.Repeat("x", maxSharedBytes/chunkRows)
+	var records tracetest.Records
+	for i := range int64(3 * chunkRows) {
+		var shared, extra event.ArgsBuilder
+		shared.Text("padding", padding)
+		shared.Int("b", i)
+		extra.Int("c", -i)
+		extra.Int("b", -1)
+		extra.Int("a", 2*i)
+		extra.Int(event.ArgBytes, i+1)
+		e := event.Event{Kind: event.Mark, Start: event.Time(i), End: event.Time(i)}
+		e.Args = event.Args(shared)
+		e.Extra = event.Args(extra)
+		records = append(records, tracetest.Record{Event: e})
+	}
+	_, rows := read(t, export(t, from(records)))
+	if len(rows) != len(records) {
+		t.Fatalf("%d rows, want %d", len(rows), len(records))
+	}
+	for i, r := range rows {
+		want := map[string]string{"a": fmt.Sprint(2 * i), "b": fmt.Sprint(i), "c": fmt.Sprint(-i), "padding": padding}
+		if !maps.Equal(r.Args, want) || *r.Bytes != int64(i+1) {
+			t.Fatalf("row %d: %.200s", i, describe(r))
+		}
 	}
 }
 

@@ -6,11 +6,21 @@ import "github.com/parquet-go/parquet-go"
 // one is added.
 const schemaVersion = "1"
 
+// The keys of the file's metadata.
+const (
+	versionKey  = "kernspan.schema_version"
+	problemsKey = "kernspan.problems"
+)
+
+// unbounded are the leaves whose least and greatest values would be of no use to a reader.
+var unbounded = [][]string{{"args", "key_value", "key"}, {"args", "key_value", "value"}, {"python_stack"}}
+
 var schema = parquet.NewSchema("event", parquet.SchemaOf(row{}))
 
-// A row defines the columns, in the order in which [rowBuilder.build] fills them.
+// A row gives the order, types and encodings of the [columns].
 // Integers are signed and times are integers, because Spark has neither unsigned
-// types nor nanosecond timestamps. No name needs quoting in DuckDB.
+// types nor nanosecond timestamps. No name needs quoting in DuckDB. The library
+// refuses the tag delta on a pointer, so such a column is tagged optional.
 type row struct {
 	Process int32   `parquet:"process,dict"`
 	Rank    *int64  `parquet:"rank,dict"`
@@ -18,7 +28,7 @@ type row struct {
 	PID     *int64  `parquet:"pid,dict"`
 
 	ID        int64  `parquet:"id,delta"`
-	ParentID  *int64 `parquet:"parent_id"`
+	ParentID  int64  `parquet:"parent_id,optional,delta"`
 	Kind      string `parquet:"kind,dict"`
 	Name      string `parquet:"name,dict"`
 	Start     int64  `parquet:"start_ns,delta"`
@@ -31,12 +41,12 @@ type row struct {
 	Stream   *int64  `parquet:"stream,dict"`
 	Queue    *int64  `parquet:"queue,dict"`
 
-	Correlation *int64  `parquet:"correlation_id"`
+	Correlation int64   `parquet:"correlation_id,optional,delta"`
 	Linked      bool    `parquet:"linked"`
 	Inferred    bool    `parquet:"inferred"`
 	Failed      bool    `parquet:"failed"`
 	LaunchName  *string `parquet:"launch_name,dict"`
-	LaunchDelay *int64  `parquet:"launch_delay_ns"`
+	LaunchDelay int64   `parquet:"launch_delay_ns,optional,delta"`
 
 	OpName       *string `parquet:"op_name,dict"`
 	RangeName    *string `parquet:"range_name,dict"`
