@@ -46,9 +46,10 @@ func (d *decoder) startPart(part pftrace.Part, name string) {
 
 // endPart deals with the slices that have no end. A range may have outlasted the
 // file; anything else was cut off. The next part describes its lanes again.
+// No builder may be running.
 func (d *decoder) endPart(name string) {
 	counts := map[rangeKey]int{}
-	for _, l := range d.lanes {
+	for _, l := range d.lanes.byUUID {
 		for _, e := range l.open {
 			if e.Kind == event.Range {
 				key := keyOf(&e)
@@ -64,12 +65,11 @@ func (d *decoder) endPart(name string) {
 			}
 		}
 	}
-	d.lanes = map[uint64]*lane{}
+	d.lanes = newLaneTable()
 }
 
-// closeRange forgets the beginning that earlier parts have of the whole range r.
-func (d *decoder) closeRange(r *event.Event) {
-	key := keyOf(r)
+// closeRange forgets the beginning that earlier parts have of a range that has ended.
+func (d *decoder) closeRange(key rangeKey) {
 	open := d.openRanges[key]
 	if open.count <= 1 {
 		delete(d.openRanges, key)
@@ -82,7 +82,6 @@ func (d *decoder) closeRange(r *event.Event) {
 // endRun adds the ranges that never ended, and gives each process its windows if parts are
 // missing. Packets that follow belong to other processes.
 func (d *decoder) endRun() {
-	d.w.DropArgs()
 	for _, r := range d.openRanges {
 		if r.stretch == d.stretch {
 			r.Flags |= event.Open

@@ -1,6 +1,8 @@
 package stored
 
 import (
+	"sync"
+
 	"github.com/kernspan/kernspan/internal/semantics"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
@@ -9,7 +11,9 @@ import (
 const maxSharedStackBytes = 32 << 20
 
 // sharedStacks makes each Python stack once, though every process and part of a file spells it out.
+// Any goroutine may use it.
 type sharedStacks struct {
+	mu     sync.Mutex
 	byText map[string]*event.Event
 	byID   map[stackID]*event.Event // saves reading the text
 	bytes  int
@@ -17,23 +21,26 @@ type sharedStacks struct {
 
 // A stackID is an interned value in one generation of a sequence's tables.
 type stackID struct {
-	sequence   *sequence
-	generation int
+	generation *generation
 	value      uint64
 }
 
 // get returns the stack whose text is one of a sequence's interned values.
-func (t *sharedStacks) get(s *sequence, value uint64) *event.Event {
+func (t *sharedStacks) get(interned *tables, value uint64) *event.Event {
 	const entryBytes = 64
-	id := stackID{sequence: s, generation: s.generation, value: value}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	id := stackID{generation: interned.generation, value: value}
 	stack, ok := t.byID[id]
 	if ok {
 		return stack
 	}
 	if t.byID == nil || t.bytes > maxSharedStackBytes {
-		*t = sharedStacks{byText: map[string]*event.Event{}, byID: map[stackID]*event.Event{}}
+		t.byText = map[string]*event.Event{}
+		t.byID = map[stackID]*event.Event{}
+		t.bytes = 0
 	}
-	text := s.values[value]
+	text := interned.values.get(value)
 	stack, ok = t.byText[text]
 	if !ok {
 		stack = event.NewStack(text)

@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
-
-	"github.com/klauspost/compress/zlib"
 
 	"github.com/kernspan/kernspan/exporters/otlp"
 	"github.com/kernspan/kernspan/exporters/perfetto"
@@ -173,30 +173,16 @@ func TestCutFileKeepsWholeBlocks(t *testing.T) {
 	}
 }
 
-// FuzzRead changes the packets inside a block, which its checksum would protect.
+// FuzzRead changes the packets inside the blocks, which their checksums would protect.
 func FuzzRead(f *testing.F) {
 	sample, err := os.ReadFile("testdata/version1.pftrace")
 	if err != nil {
 		f.Fatal(err)
 	}
-	trace := wire.Read(sample[len(header(1)):])
-	trace.Next()
-	packet := wire.Read(trace.Bytes)
-	packet.Next()
-	var seed bytes.Buffer
-	if r, err := zlib.NewReader(bytes.NewReader(packet.Bytes)); err != nil {
-		f.Fatal(err)
-	} else if _, err := seed.ReadFrom(r); err != nil {
-		f.Fatal(err)
-	}
-	f.Add(seed.Bytes())
-	f.Fuzz(func(t *testing.T, packets []byte) {
-		var packed bytes.Buffer
-		w := zlib.NewWriter(&packed)
-		if _, err := w.Write(packets); err != nil || w.Close() != nil {
-			t.Fatal(err)
-		}
-		content := wire.Bytes(header(1), pftrace.TracePacket, wire.Bytes(nil, pftrace.PacketCompressed, packed.Bytes()))
+	f.Add(slices.Concat(packetsOf(f, sample)...), uint8(0))
+	f.Add(slices.Concat(packetsOf(f, sample)...), uint8(3))
+	f.Fuzz(func(t *testing.T, packets []byte, perBlock uint8) {
+		content := fileOf(t, split(packets), cmp.Or(int(perBlock), math.MaxInt))
 		_, err := run(t, pipeline.Config{Sources: []pipeline.Source{file(t, content)}})
 		if err != nil && !strings.Contains(err.Error(), "out of range") {
 			t.Error(err)

@@ -20,6 +20,9 @@ type Reader struct {
 // Read returns a Reader before the first field of message.
 func Read(message []byte) Reader { return Reader{rest: message} }
 
+// Rest returns the fields after the current one.
+func (r *Reader) Rest() []byte { return r.rest }
+
 // Next moves to the next field, and reports whether there is one.
 func (r *Reader) Next() bool {
 	if len(r.rest) == 0 {
