@@ -10,6 +10,10 @@ import (
 
 const meterSlotBits = 13
 
+// slackBytes is what a process holds beyond its events until they are written: the unused ends of
+// its reader's blocks and of its sorters' arrays. It counts where processes are small and many.
+const slackBytes = 20 << 10
+
 // A meter estimates the memory that events hold.
 type meter struct {
 	bytes int64

@@ -61,6 +61,7 @@ func (s *Store) lookUp(p *event.Process, input int) *Process {
 		held = &Process{Process: p, store: s, input: input, start: math.MaxInt64, end: math.MinInt64}
 		s.byProcess[p] = held
 		s.processes = append(s.processes, held)
+		s.spill.meter.bytes += slackBytes
 	}
 	return held
 }
