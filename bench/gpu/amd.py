@@ -5,7 +5,6 @@ It needs ROCm 7 or later, with hipcc. One check needs PyTorch for ROCm in the
 Python that runs it, and one needs rocprofv3; each is skipped without.
 """
 
-import argparse
 import platform
 import shutil
 import subprocess
@@ -15,7 +14,7 @@ import time
 from pathlib import Path
 
 import check_amd as amd
-from checking import Check, Run, attempt
+from checking import Check, Run, attempt, new_parser
 from toolkit import Builds, rocm_home
 
 SECONDS = 300  # for each check
@@ -49,18 +48,8 @@ def machine(kernspan: str) -> str:
 
 def main() -> int:
     known = {check.__name__: check for check in CHECKS}
-    parser = argparse.ArgumentParser(
-        description=__doc__,
-        epilog="\n".join(f"{name:12} {c.__doc__}" for name, c in known.items()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("kernspan", metavar="KERNSPAN", help="the binary to check")
-    parser.add_argument("checks", metavar="CHECK", nargs="*", help="default: all")
+    parser = new_parser(__doc__, CHECKS)
     args = parser.parse_args()
-    if unknown := set(args.checks) - set(known):
-        parser.error(f"no such check: {', '.join(sorted(unknown))}")
-    if not shutil.which(args.kernspan):
-        parser.error(f"{args.kernspan} is not a program")
     if not (rocm_home() / "bin/hipcc").exists():
         parser.error("found no hipcc; put it on PATH, or set ROCM_PATH")
 

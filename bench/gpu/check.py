@@ -5,9 +5,7 @@ It needs nvcc, and PyTorch, transformers and JAX in the Python that runs it.
 The word "python" stands for all checks from "loader" on, which need no nvcc.
 """
 
-import argparse
 import os
-import shutil
 import sys
 import tempfile
 import time
@@ -21,7 +19,7 @@ import check_hangs as hangs
 import check_requests as requests
 import check_unchanged as hooks
 import check_windows as windows
-from checking import Check, Run, perform
+from checking import Check, Run, new_parser, perform
 from toolkit import Builds
 
 # The checks of what a recording knows about Python. The word "python" chooses them all.
@@ -54,14 +52,8 @@ STAGES: list[tuple[float, list[Check]]] = [
 
 
 def main() -> int:
-    known = {c.__name__: c.__doc__ for _, checks in STAGES for c in checks}
-    parser = argparse.ArgumentParser(
-        description=__doc__,
-        epilog="\n".join(f"{name:12} {text}" for name, text in known.items()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("kernspan", metavar="KERNSPAN", help="the binary to check")
-    parser.add_argument("checks", metavar="CHECK", nargs="*", help="default: all")
+    known = [check for _, checks in STAGES for check in checks]
+    parser = new_parser(__doc__, known, groups=["python"])
     parser.add_argument(
         "--keep",
         metavar="DIR",
@@ -70,12 +62,7 @@ def main() -> int:
     )
     args = parser.parse_intermixed_args()
     if "python" in args.checks:
-        args.checks.remove("python")
         args.checks += [check.__name__ for check in PYTHON]
-    if unknown := set(args.checks) - set(known):
-        parser.error(f"no such check: {', '.join(sorted(unknown))}")
-    if not shutil.which(args.kernspan):
-        parser.error(f"{args.kernspan} is not a program")
 
     results = []
     with tempfile.TemporaryDirectory() as folder:
@@ -83,7 +70,7 @@ def main() -> int:
         kept.mkdir(parents=True, exist_ok=True)
         builds = Builds(scratch)
         for seconds, checks in STAGES:
-            chosen = [c for c in checks if c.__name__ in (args.checks or known)]
+            chosen = [c for c in checks if not args.checks or c.__name__ in args.checks]
             deadline = time.monotonic() + seconds
             runs = [
                 Run(c.__name__, args.kernspan, builds, scratch, kept, deadline)

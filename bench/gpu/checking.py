@@ -1,12 +1,13 @@
 """What a check is given, and how it is run."""
 
+import argparse
 import contextlib
 import json
 import shutil
 import subprocess
 import textwrap
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,36 @@ class Run:
 
 # A check returns its figures. Its docstring's first line says what it shows.
 Check = Callable[[Run], str]
+
+
+def new_parser(
+    description: str | None, checks: Sequence[Check], groups: Iterable[str] = ()
+) -> argparse.ArgumentParser:
+    """Return a parser of the binary and the names of checks, or of their groups."""
+    names = {check.__name__ for check in checks}.union(groups)
+
+    def program(path: str) -> str:
+        if not shutil.which(path):
+            raise argparse.ArgumentTypeError(f"{path} is not a program")
+        return path
+
+    def check_name(name: str) -> str:
+        if name not in names:
+            raise argparse.ArgumentTypeError(f"no such check: {name}")
+        return name
+
+    parser = argparse.ArgumentParser(
+        description=description,
+        epilog="\n".join(f"{check.__name__:12} {check.__doc__}" for check in checks),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "kernspan", metavar="KERNSPAN", type=program, help="the binary to check"
+    )
+    parser.add_argument(
+        "checks", metavar="CHECK", nargs="*", type=check_name, help="default: all"
+    )
+    return parser
 
 
 def attempt(check: Check, run: Run) -> tuple[str, str]:
