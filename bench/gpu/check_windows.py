@@ -7,6 +7,7 @@ import json
 import math
 import os
 import statistics
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -107,6 +108,19 @@ def time_windows(run: Run, name: str, ours: Worker, twin: Worker, never: Any) ->
     )
 
 
+def time_first_window(ours: Worker) -> str:
+    """Run on until the first detach, as a slow attach may outlast the window."""
+    start = time.monotonic()
+    ends = ours.turn("gpt2", 2 * WINDOW, window=True)
+    while not ours.detaches:
+        ends += [ends[-1] + end for end in ours.turn("gpt2", TURN)]
+    longest = max(b - a for a, b in zip([0, *ends], ends, strict=False))
+    return (
+        f"the first detach came within {time.monotonic() - start:.1f} s, "
+        f"and the longest step before it took {1e3 * longest:.0f} ms"
+    )
+
+
 def one_in_sixty(run: Run) -> str:
     """With 1 s in 60, GPT-2 and a decode loop lose under 1% (± two standard errors)."""
     flags = ["-o", str(run.trace), "--paused", "--duration", f"{WINDOW}s"]
@@ -118,15 +132,13 @@ def one_in_sixty(run: Run) -> str:
         name: [ours.step_time(name) / twin.step_time(name) for _ in range(ROUNDS)]
         for name in WORKLOADS
     }
-    first = ours.turn("gpt2", 1, window=True)
-    longest = max(b - a for a, b in zip([0, *first], first, strict=False))
+    first_window = time_first_window(ours)
     figures = [time_windows(run, name, ours, twin, never[name]) for name in WORKLOADS]
     ours.finish()
     twin.finish()
     run.expect("detaches", ours.detaches, 1 + ROUNDS * len(WORKLOADS))
     tally = kernspan_tally(ours.job)
     run.expect("dropped", tally.dropped, 0)
-    first_window = f"the first window's longest step took {1e3 * longest:.0f} ms"
     return f"{tally}; {first_window}{''.join(figures)}"
 
 

@@ -11,8 +11,9 @@ import (
 
 // The names that a recording library looks for in a channel's folder.
 const (
-	socketName = "socket"
-	pauseName  = "paused" // exists while capture is off
+	socketName  = "socket"
+	pauseName   = "paused"  // exists while capture is off
+	refusedName = "refused" // a process has found the socket's backlog full
 )
 
 // A channel is the folder through which traced processes reach a session. They send
@@ -57,6 +58,11 @@ func (c *channel) resume() {
 	c.pauseMu.Lock()
 	defer c.pauseMu.Unlock()
 	_ = os.Remove(filepath.Join(c.folder, pauseName))
+}
+
+func (c *channel) hasRefused() bool {
+	_, err := os.Lstat(filepath.Join(c.folder, refusedName))
+	return err == nil
 }
 
 func (c *channel) takeFile(name string) []byte {

@@ -78,6 +78,7 @@ func (s *Session) Capture(on bool) {
 func (s *Session) Read(ctx context.Context, out chan<- *event.Batch, problems *event.Problems) error {
 	stopWatching := context.AfterFunc(ctx, func() { s.Finish(0) })
 	defer stopWatching()
+	defer s.noteRefusals()
 
 	var readers errgroup.Group
 	for conn := range s.connections() {
@@ -105,7 +106,7 @@ func (s *Session) Read(ctx context.Context, out chan<- *event.Batch, problems *e
 }
 
 // connections accepts processes as they come, until the session takes no more. They cannot wait in
-// the listener's backlog, because a process that finds it full runs unrecorded, and nobody hears of it.
+// the listener's backlog, because a process that finds it full runs unrecorded.
 func (s *Session) connections() <-chan *net.UnixConn {
 	waiting := make(chan *net.UnixConn, s.maxWaiting)
 	go func() {
@@ -146,7 +147,17 @@ func (s *Session) serve(
 }
 
 // NotesSoFar returns the notes that have been added. It is safe for concurrent use.
-func (s *Session) NotesSoFar() []string { return s.notes.List() }
+func (s *Session) NotesSoFar() []string {
+	s.noteRefusals()
+	return s.notes.List()
+}
+
+func (s *Session) noteRefusals() {
+	if s.channel.hasRefused() {
+		s.notes.Add("some processes were not recorded, because too many started while kernspan was stopped or behind; " +
+			"the sysctl net.core.somaxconn sets how many can wait")
+	}
+}
 
 // TakeFile returns and removes a small file that a process has left in the channel's
 // folder, because its socket was full. It returns nil if there is none.

@@ -63,6 +63,18 @@ func TestPauseFile(t *testing.T) {
 	}
 }
 
+func TestReadNotesRefusedProcesses(t *testing.T) {
+	s := listen(t, Config{})
+	if err := os.WriteFile(filepath.Join(s.channel.folder, refusedName), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.Finish(0)
+	err := s.Read(t.Context(), nil, new(event.Problems))
+	if said := s.notes.List(); err != nil || len(said) != 1 || !strings.Contains(said[0], "not recorded") {
+		t.Errorf("the notes are %q, with %v", said, err)
+	}
+}
+
 // The process connects before Finish, is accepted after it, and never hangs up.
 func TestFinishKeepsWhatWasSent(t *testing.T) {
 	var got []byte

@@ -32,6 +32,7 @@ import "testing"
 //	levels=CALLS push (p) and pop (o), in capitals in a second domain, and print each result
 //	init         start CUDA
 //	await=on     wait until capture is on; or await=off
+//	await=attached  wait until attaching CUPTI has begun
 //	await=detached  synchronise until CUPTI has been detached
 //	attached=1   exit with 72 unless CUPTI is attached; or attached=0
 //	sync         wait for the thread's kernels

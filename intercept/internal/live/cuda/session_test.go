@@ -4,12 +4,15 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,6 +31,7 @@ func TestLibrary(t *testing.T) {
 				"capture": r.testCapture, "takeover": r.testTakeover, "outlived": r.testOutlived,
 				"search": r.testSearch, "levels": r.testLevels,
 				"windows": r.testWindows, "waiting to detach": r.testDetachWaits, "staying": r.testStaying,
+				"slow attach": r.testSlowAttach, "full backlog": r.testFullBacklog,
 			})
 		})
 	}
@@ -303,5 +307,25 @@ func copyFile(t *testing.T, from, to string) {
 	}
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// A session that has not begun to read accepts no connection, like a kernspan that is stopped.
+func (r rig) testFullBacklog(t *testing.T) {
+	x := r.launch(t, Options{}, "read steps=1")
+	folder := strings.TrimPrefix(x.Session.Session.Env()[0], "KERNSPAN_CHANNEL=")
+	for {
+		conn, err := net.Dial("unix", filepath.Join(folder, "socket"))
+		if errors.Is(err, syscall.EAGAIN) {
+			break
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = conn.Close()
+	}
+	x.End(success)
+	if notes := x.NotesSoFar(); len(notes) != 1 || !strings.Contains(notes[0], "somaxconn") {
+		t.Errorf("the notes are %q, want one of the full backlog", notes)
 	}
 }

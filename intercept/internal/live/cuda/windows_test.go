@@ -51,6 +51,20 @@ func (r rig) testWindows(t *testing.T) {
 	}
 }
 
+// The first window closes while CUPTI is still attaching. It is closed once that is done, and the next is whole.
+func (r rig) testSlowAttach(t *testing.T) {
+	const first = "MOCK_CUPTI_ATTACH_MS=600 init say await=attached say await=detached "
+	x := r.start(t, Options{Paused: true}, "KERNSPAN_DETACH=always "+first+"say await=on steps=2 say await=detached")
+	x.switchAtEachSay(true, 4)
+	x.End(success)
+	if x.Count(event.Kernel) != 2 || x.Count(event.Mark) != 4 || len(x.Problems.List()) > 0 {
+		t.Errorf("recorded %s, want two windows and the second's kernels", x.Summary())
+	}
+	if notes := x.Notes(); len(notes) != 1 || !strings.Contains(notes[0], "to switch capture on") {
+		t.Errorf("the notes are %q, want one of the slow switch", notes)
+	}
+}
+
 func (r rig) testDetachWaits(t *testing.T) {
 	for name, tt := range map[string]struct {
 		words   string

@@ -1,9 +1,17 @@
 package stream
 
 import (
+	"time"
+
 	"github.com/kernspan/kernspan/intercept/internal/live/wire"
 	"github.com/kernspan/kernspan/pipeline/event"
 )
+
+// slowSwitch is far longer than capture usually takes to go on, which is some milliseconds.
+const slowSwitch = event.Time(500 * time.Millisecond)
+
+const slowSwitchNote = "a process took over half a second to switch capture on, and its window lacks that time " +
+	"or is empty; the first attach to a large program can be slow, so capture again or for longer"
 
 // window reads the record which says that capture has gone on or off. The ranges that
 // overlap the switch may lack work, so it is a loss to them.
@@ -16,6 +24,9 @@ func (d *Decoder) window(r *wire.Record) error {
 	if on {
 		d.LastPaused = max(d.LastPaused, mark.Start)
 		d.watch.resumed = mark.Start
+		if loss.End-loss.Start > slowSwitch {
+			d.config.Notes.Add(slowSwitchNote)
+		}
 	} else {
 		mark.Name = event.CaptureOffMark
 		d.Writer.Extra.Int(event.ArgCaptured, r.Next())

@@ -66,6 +66,15 @@ static bool is_own_user(int socket) {
   return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
+// The socket's backlog fills while kernspan is stopped. A program does not wait for room, so it
+// runs unrecorded, and a file tells kernspan so.
+static void leave_word_of_refusal(const char *folder) {
+  char path[sizeof account_file];
+  snprintf(path, sizeof path, "%s/refused", folder);
+  int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  if (file >= 0) close(file);
+}
+
 bool channel_open(const char *folder) {
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   if (snprintf(address.sun_path, sizeof address.sun_path, "%s/socket", folder) >= (int)sizeof address.sun_path) return false;
@@ -73,7 +82,9 @@ bool channel_open(const char *folder) {
   token = now(CLOCK_MONOTONIC);
   snprintf(account_file, sizeof account_file, "%s/exit-%d-%" PRIu64, folder, (int)getpid(), token);
   channel = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (channel >= 0 && connect(channel, (struct sockaddr *)&address, sizeof address) == 0 && is_own_user(channel)) return true;
+  bool connected = channel >= 0 && connect(channel, (struct sockaddr *)&address, sizeof address) == 0;
+  if (connected && is_own_user(channel)) return true;
+  if (!connected && errno == EAGAIN) leave_word_of_refusal(folder);
   channel_forget();
   return false;
 }

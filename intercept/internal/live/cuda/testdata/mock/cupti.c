@@ -6,13 +6,15 @@
 // with, and MOCK_CUPTI_DROPS a number of records to claim as dropped. Kernels whose
 // correlation id is a multiple of MOCK_CUPTI_UNTIMED finish with no times. With
 // MOCK_CUPTI_STRICT, reading a buffer that has not been returned aborts the program.
-// MOCK_CUPTI_SUBSCRIBE is an error with which to refuse a subscriber.
+// MOCK_CUPTI_SUBSCRIBE is an error with which to refuse a subscriber, and MOCK_CUPTI_ATTACH_MS
+// how long the first subscription takes.
 //
 // A detach loses all state, and correlation ids start again. The program aborts at a detach
 // that would wait for the GPU or break a stream capture, and at any use of a detached CUPTI.
 // It also aborts at a detach that follows an unrecorded launch of a graph that has been recorded.
 #include "mock.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -155,6 +157,8 @@ int cuptiSubscribe(void **handle, callback_function *callback, void *data) {
   if (refusal) return refusal;
   if (!atomic_compare_exchange_strong(&subscriber, &none, callback)) return ERROR_OTHER_SUBSCRIBER;
   attached = true;
+  static atomic_flag subscribed_before = ATOMIC_FLAG_INIT;
+  if (!atomic_flag_test_and_set(&subscribed_before)) poll(NULL, 0, setting("MOCK_CUPTI_ATTACH_MS", 0));
   *handle = followed;
   return 0;
 }

@@ -175,6 +175,10 @@ static void synchronize(void) {
   end_call(c, 0);
 }
 
+static void await_attach(void) {
+  while (mock_hooks && !mock_hooks->attached()) sleep_ms(1);
+}
+
 // Synchronises until CUPTI is detached, as it waits for such a call.
 static void await_detach(void) {
   for (; mock_hooks && mock_hooks->attached(); sleep_ms(1)) synchronize();
@@ -223,6 +227,7 @@ static bool do_on_gpu(const char *verb, const char *text, long n) {
   else if (IS("nodes")) capture_launches(n);
   else if (IS("stream")) NVTX(NVTX_RUNTIME, NAME_STREAM, void, (void *, const char *), (void *)STREAM, text);
   else if (IS("attached")) expect_attached(n);
+  else if (IS("await") && strcmp(text, "attached") == 0) await_attach();
   else if (IS("await") && strcmp(text, "detached") == 0) await_detach();
   else if (IS("await")) await_capture(strcmp(text, "on") == 0);
   else if (IS("takeover") && mock_hooks) mock_hooks->take_over();
