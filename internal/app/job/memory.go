@@ -13,8 +13,9 @@ import (
 // DefaultMemory is a job's budget, unless the user gives another.
 const DefaultMemory = 256 << 20
 
-// hugeInput is the size on disk from which huge pages pay.
-const hugeInput = 32 << 20
+// hugeInput is the size on disk from which huge pages may pay. A compressed trace of that size
+// holds 100 MB of JSON.
+const hugeInput = 4 << 20
 
 // shareForEvents is the part of a budget that the pipeline may fill with events. The rest
 // is for buffers and garbage.
