@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,8 +65,19 @@ type metricExporter struct {
 }
 
 func (x *metricExporter) Export(ctx context.Context, metrics *metricdata.ResourceMetrics) error {
-	if err := x.Exporter.Export(ctx, metrics); err != nil {
-		return errors.New(x.endpoint + ": " + redact(err.Error(), x.secrets))
+	err := x.Exporter.Export(ctx, metrics)
+	// The text of the outermost error is fixed, so classify could not take a redirect's query out of it.
+	o := classify(cmp.Or(errors.Unwrap(err), err))
+	switch {
+	case o.err != nil:
+		return x.failure(o.err.Error())
+	case o.rejected > 0:
+		return x.failure(o.remark)
+	default: // a partial success that rejects nothing is only a warning
+		return nil
 	}
-	return nil
+}
+
+func (x *metricExporter) failure(message string) error {
+	return errors.New(x.endpoint + ": " + redact(message, x.secrets))
 }

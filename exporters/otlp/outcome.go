@@ -49,7 +49,7 @@ func classify(err error) outcome {
 	if overOwnLimit(err) {
 		return outcome{err: fmt.Errorf("%w: kernspan sends at most 1 MiB", errTooLarge), tooLarge: true}
 	}
-	if rejected, ok := rejectedSpans(err); ok {
+	if rejected, ok := rejectedItems(err); ok {
 		return outcome{rejected: rejected, remark: err.Error()}
 	}
 	if after, ok := httpRetryAfter(err); ok {

@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// rejectedSpans reports whether err is a partial success, and how many spans the
+// rejectedItems reports whether err is a partial success, and how many spans or data points the
 // endpoint rejected.
-func rejectedSpans(err error) (int64, bool) {
+func rejectedItems(err error) (int64, bool) {
 	return errorField(err, "RejectedItems")
 }
 

@@ -44,8 +44,8 @@ func TestPrivateThrottleField(t *testing.T) {
 func TestPrivateRejectedItemsField(t *testing.T) {
 	for _, protocol := range []string{"http/protobuf", "grpc"} {
 		err := errorFor(t, protocol, tracetest.Answer{Rejected: 1})
-		if got, ok := rejectedSpans(err); !ok || got != 1 {
-			t.Errorf("rejectedSpans(%#v) = %d, %t, want 1: has the %s client changed its error?",
+		if got, ok := rejectedItems(err); !ok || got != 1 {
+			t.Errorf("rejectedItems(%#v) = %d, %t, want 1: has the %s client changed its error?",
 				err, got, ok, protocol)
 		}
 	}
