@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -140,4 +141,18 @@ func TestRateCountsTheBytesOfJSON(t *testing.T) {
 	if sent := e.Requests()[0].Bytes; counted < sent*99/100 || counted > sent*101/100 {
 		t.Errorf("%d bytes were sent, and %d counted", sent, counted)
 	}
+}
+
+func FuzzSplitRequest(f *testing.F) {
+	f.Add([]byte(savedLine("scope", "a", "b")))
+	f.Fuzz(func(t *testing.T, line []byte) {
+		requests, _ := parseLine(line, fullRequestBytes)
+		for _, r := range requests {
+			message := r.appendTo(nil)
+			envelope, spans := parseRequest(message)
+			if int64(len(spans)) != r.count || !bytes.Equal(envelope.with(spans), message) {
+				t.Errorf("a request of %d spans came apart into %d, or did not go back together", r.count, len(spans))
+			}
+		}
+	})
 }

@@ -103,8 +103,13 @@ func readProcess(pid int) (process, error) {
 	if err != nil {
 		return process{}, err
 	}
+	return parseStatus(pid, string(status))
+}
+
+// parseStatus reads the text of /proc/PID/status.
+func parseStatus(pid int, status string) (process, error) {
 	fields := map[string]string{}
-	for line := range strings.Lines(string(status)) {
+	for line := range strings.Lines(status) {
 		name, value, _ := strings.Cut(line, ":")
 		fields[name] = strings.TrimSpace(value)
 	}
@@ -112,7 +117,10 @@ func readProcess(pid int) (process, error) {
 		mask, _ := strconv.ParseUint(fields[name], 16, 64)
 		return mask&(1<<(syscall.SIGTERM-1)) != 0
 	}
-	p := process{pid: pid, blocks: hasSIGTERM("SigBlk"), ignores: hasSIGTERM("SigIgn"), catches: hasSIGTERM("SigCgt")}
-	p.parent, err = strconv.Atoi(fields["PPid"])
+	parent, err := strconv.Atoi(fields["PPid"])
+	p := process{pid: pid, parent: parent}
+	p.blocks = hasSIGTERM("SigBlk")
+	p.ignores = hasSIGTERM("SigIgn")
+	p.catches = hasSIGTERM("SigCgt")
 	return p, err
 }

@@ -66,7 +66,8 @@ func TestStacksEqualTracebacks(t *testing.T) {
 	pythontest.Each(t, func(t *testing.T, python string) {
 		t.Helper()
 		scenes := []string{
-			"language", "names", "library", "deep", "reuse", "churn", "threads", "forks", "subinterpreter", "sandbox",
+			"language", "names", "library", "monitoring", "deep", "reuse", "churn", "threads", "forks",
+			"subinterpreter", "sandbox",
 		}
 		for _, scene := range scenes {
 			t.Run(scene, func(t *testing.T) {

@@ -36,17 +36,23 @@ func list(path, preload string) (map[string]string, error) {
 	cmd := exec.CommandContext(ctx, loaders[runtime.GOARCH], "--list", path)
 	cmd.Env = append(os.Environ(), "LD_PRELOAD="+preload, "LD_DEBUG=")
 	out, err := cmd.CombinedOutput()
-	for line := range strings.Lines(string(out)) {
+	found, refusal := parseList(string(out))
+	if refusal == nil && err != nil {
+		return nil, fmt.Errorf("running glibc's dynamic loader on %s: %w", path, err)
+	}
+	return found, refusal
+}
+
+// parseList reads what the loader has printed.
+func parseList(out string) (map[string]string, error) {
+	for line := range strings.Lines(out) {
 		// The loader succeeds even if a version of a symbol is missing.
 		if strings.Contains(line, "error while loading") || strings.Contains(line, " not found") {
 			return nil, errors.New(strings.TrimSpace(line))
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("running glibc's dynamic loader on %s: %w", path, err)
-	}
 	found := map[string]string{}
-	for _, match := range listedObject.FindAllStringSubmatch(string(out), -1) {
+	for _, match := range listedObject.FindAllStringSubmatch(out, -1) {
 		found[match[1]] = match[2]
 	}
 	return found, nil

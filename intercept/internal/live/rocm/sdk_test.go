@@ -192,3 +192,16 @@ func FuzzShebang(f *testing.F) {
 		}
 	})
 }
+
+func FuzzLoaderList(f *testing.F) {
+	f.Add("\tlinux-vdso.so.1 (0x7ffc)\n\tlibz.so.1 => /a b/libz.so.1 (0x7f14)\n")
+	f.Add("\tlibz.so.1 => not found\n")
+	f.Fuzz(func(t *testing.T, out string) {
+		found, _ := parseList(out)
+		for name, path := range found {
+			if !strings.Contains(out, "\t"+name+" => "+path+" (") || strings.Contains(path, "\n") {
+				t.Errorf("no line gives %q the path %q", name, path)
+			}
+		}
+	})
+}

@@ -154,6 +154,34 @@ def library():
     sys.settrace(None)
 
 
+def monitoring():
+    """Launches from the callbacks of sys.monitoring, which rewrites the bytecode."""
+    launch()
+    if sys.version_info < (3, 12):
+        return
+
+    def count():
+        try:
+            yield from (int(digit) for digit in "12x")
+        except ValueError:
+            yield 0
+
+    def callback(code, *_):
+        if code.co_qualname.startswith("monitoring."):
+            launch()
+
+    tool = sys.monitoring.PROFILER_ID
+    sys.monitoring.use_tool_id(tool, "test")
+    events = 0
+    for name in "INSTRUCTION", "LINE", "CALL", "PY_START", "PY_RESUME", "RAISE":
+        event = getattr(sys.monitoring.events, name)
+        sys.monitoring.register_callback(tool, event, callback)
+        events |= event
+    sys.monitoring.set_events(tool, events)
+    sum(count())
+    sys.monitoring.set_events(tool, 0)
+
+
 def deep():
     for depth in [0, 100, 200, 300, 301, 363, 364, 365, 800]:
         recurse(depth)
