@@ -10,20 +10,18 @@ import (
 // A dispatch holds the inputs of the formulas. What is not known is NaN, which
 // spreads to every result that needs it.
 type dispatch struct {
-	values  map[string]float64
+	values  map[string]float64 // by name, less any "_sum"
 	seconds float64
 	weight  float64 // nanoseconds, and at least one
 	GPU
+	described *description // where GPU is from
 }
 
 // load takes e's inputs, and reports whether it has any counter.
 func (d *dispatch) load(e *event.Event) bool {
 	for a := range e.Extra.All() {
 		if name, v, ok := counter(a); ok {
-			if d.values == nil {
-				d.values = map[string]float64{}
-			}
-			d.values[name] = v
+			d.set(name, v)
 		}
 	}
 	if len(d.values) == 0 {
@@ -34,16 +32,27 @@ func (d *dispatch) load(e *event.Event) bool {
 	if e.Duration() > 0 {
 		d.seconds = e.Duration().Seconds()
 	}
-	d.GPU = GPUOf(e)
+	if described := describe(e); d.described == nil || *d.described != described {
+		d.described = new(described)
+		d.GPU = described.gpu()
+	}
 	return true
+}
+
+// set takes a counter. Of one that comes with and without "_sum", the sum counts.
+func (d *dispatch) set(name string, v float64) {
+	if d.values == nil {
+		d.values = map[string]float64{}
+	}
+	name, isSum := strings.CutSuffix(name, "_sum")
+	if _, known := d.values[name]; isSum || !known {
+		d.values[name] = v
+	}
 }
 
 // get returns the first of the named counters that d has, with or without "_sum".
 func (d *dispatch) get(names ...string) float64 {
 	for _, name := range names {
-		if v, ok := d.values[name+"_sum"]; ok {
-			return v
-		}
 		if v, ok := d.values[name]; ok {
 			return v
 		}

@@ -21,7 +21,15 @@ type GPU struct {
 
 // GPUOf returns the GPU that ran a kernel. What the run that counted it says of its GPU, in
 // the kernel's arguments, comes before what the trace says.
-func GPUOf(e *event.Event) GPU {
+func GPUOf(e *event.Event) GPU { return describe(e).gpu() }
+
+// A description is what a kernel says of its GPU.
+type description struct {
+	device event.Device
+	dies   int
+}
+
+func describe(e *event.Event) description {
 	var device event.Device
 	if e.Track != nil && e.Track.Device != nil {
 		device = *e.Track.Device
@@ -37,14 +45,18 @@ func GPUOf(e *event.Event) GPU {
 			dies = int(a.Int)
 		}
 	}
-	parts := instinct.PartsOf(&device)
+	return description{device: device, dies: dies}
+}
+
+func (d description) gpu() GPU {
+	parts := instinct.PartsOf(&d.device)
 	common := parts.Common()
 	return GPU{
-		Units:     firstPositive(float64(device.Units), float64(common.Units)),
-		Dies:      firstPositive(float64(dies), float64(common.Dies)),
+		Units:     firstPositive(float64(d.device.Units), float64(common.Units)),
+		Dies:      firstPositive(float64(d.dies), float64(common.Dies)),
 		Bandwidth: firstPositive(1e12 * common.TBPerS),
 
-		Architecture: instinct.ArchitectureOf(&device),
+		Architecture: instinct.ArchitectureOf(&d.device),
 		Parts:        parts,
 	}
 }

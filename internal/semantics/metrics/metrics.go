@@ -132,14 +132,4 @@ func (t *Totals) Derive() []Metric {
 	return list
 }
 
-// Of returns the metrics of one dispatch.
-func Of(e *event.Event) []Metric {
-	var t Totals
-	if !t.last.load(e) {
-		return nil
-	}
-	t.addRatios()
-	return t.Derive()
-}
-
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }

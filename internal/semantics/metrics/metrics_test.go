@@ -75,9 +75,6 @@ func TestDerive(t *testing.T) {
 			if got := show(totals.Derive()); got != tt.want {
 				t.Errorf("got %q, want %q", got, tt.want)
 			}
-			if got := show(Of(kernel(tt.kernels))); !strings.Contains(tt.kernels, ";") && got != tt.want {
-				t.Errorf("Of gives %q, want %q", got, tt.want)
-			}
 		})
 	}
 }
