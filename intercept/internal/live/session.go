@@ -154,8 +154,8 @@ func (s *Session) NotesSoFar() []string {
 
 func (s *Session) noteRefusals() {
 	if s.channel.hasRefused() {
-		s.notes.Add("some processes were not recorded, because too many started while kernspan was stopped or behind; " +
-			"the sysctl net.core.somaxconn sets how many can wait")
+		s.notes.Add("some processes were not recorded, because too many started while kernspan was stopped " +
+			"or behind; the sysctl net.core.somaxconn sets how many can wait")
 	}
 }
 

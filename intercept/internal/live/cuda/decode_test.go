@@ -36,9 +36,11 @@ var (
 	goodbye = wire.Encode(wire.Goodbye, "")
 )
 
+// replay takes unfinished work for a hang after 100 ns.
 func replay(t *testing.T, stream ...[]byte) (*livetest.Trace, []string) {
 	t.Helper()
 	tr, f, batches := new(livetest.Trace), new(findings), make(chan *event.Batch)
+	f.hangs.After = 100
 	go func() {
 		defer close(batches)
 		d := newDecoder(t.Context(), batches, &tr.Problems, f, nil)
