@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kernspan/kernspan/internal/system/panics"
@@ -19,7 +18,7 @@ const (
 
 	// The library's estimate leaves out the index of a dictionary. This is its share for each
 	// argument, of which about a quarter are new.
-	indexBytes = 12
+	indexBytes = 16
 
 	pageBytes = 64 << 10 // buffered for each column
 )
@@ -46,7 +45,7 @@ type columnWriter struct {
 func newWriter(out io.Writer) *writer {
 	options := []parquet.WriterOption{
 		schema,
-		parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}),
+		parquet.Compression(newCodec()),
 		parquet.PageBufferSize(pageBytes),
 		parquet.KeyValueMetadata(versionKey, schemaVersion),
 	}
