@@ -11,7 +11,7 @@ import (
 	"github.com/google/pprof/profile"
 )
 
-var guide = flag.String("guide", "", "rewrite default.pgo from conversions of this trace")
+var guide = flag.String("guide", "", "rewrite default.pgo from runs on this trace")
 
 // TestGuide checks the profile that guides the compiler. It names functions and lines,
 // and nothing of the machine that made it.
@@ -37,12 +37,20 @@ func TestGuide(t *testing.T) {
 
 func rewriteGuide(t *testing.T) {
 	t.Helper()
-	const conversions = 20
+	pftrace := filepath.Join(t.TempDir(), "out.pftrace")
 	var raw, bare bytes.Buffer
 	orPanic(pprof.StartCPUProfile(&raw))
-	for range conversions {
-		args := []string{"kernspan", "convert", "-o", filepath.Join(t.TempDir(), "out.pftrace"), *guide}
-		orPanic(newApp().RunContext(t.Context(), args))
+	for _, work := range []struct {
+		times int
+		args  []string
+	}{
+		{times: 20, args: []string{"convert", "-o", pftrace, *guide}},
+		{times: 10, args: []string{"stats", "--table", "gpus", pftrace}},
+		{times: 2, args: []string{"convert", "-o", filepath.Join(t.TempDir(), "out.parquet"), *guide}},
+	} {
+		for range work.times {
+			orPanic(newApp().RunContext(t.Context(), append([]string{"kernspan"}, work.args...)))
+		}
 	}
 	pprof.StopCPUProfile()
 	p := must(profile.Parse(&raw))

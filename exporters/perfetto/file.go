@@ -82,6 +82,9 @@ func (f *file) add(b *event.Batch) {
 	if b.Last {
 		p.timeline.advance(never)
 		p.endCounters()
+		if !f.trace.Live {
+			p.reset() // so that a reader of thousands of ranks can free their strings
+		}
 		delete(f.processes, b.Process)
 		if f.descriptors != nil {
 			f.descriptors.end(p)

@@ -14,7 +14,6 @@ import (
 	"github.com/klauspost/compress/zlib"
 
 	"github.com/kernspan/kernspan/intercept/internal/decode/input"
-	"github.com/kernspan/kernspan/internal/encoding/inflate"
 	"github.com/kernspan/kernspan/internal/encoding/pftrace"
 	"github.com/kernspan/kernspan/internal/encoding/wire"
 )
@@ -45,8 +44,8 @@ type block struct {
 	outer    []byte
 	packed   []byte // within outer
 	unpacked []byte
-	unusual  bool // prepare could not unpack it, as it is large, dense or damaged
-	inflater inflate.Decoder
+	unusual  bool      // prepare could not unpack it, as it is large, dense or damaged
+	unpacker io.Reader // of zlib; nil until it has been needed
 	prepared sync.WaitGroup
 }
 
@@ -133,17 +132,27 @@ func (b *block) prepare() {
 	b.splitter.start(b.unpacked)
 }
 
+// unpack reports whether the block is whole, and fits the room that a usual one takes.
 func (b *block) unpack() bool {
-	if len(b.packed) > usualBlockBytes {
+	if len(b.packed) > usualBlockBytes || b.startUnpacking() != nil {
 		return false
 	}
-	room := min(usualBlockBytes, usualRatio*len(b.packed)+inflate.Slack)
-	buffer := slices.Grow(b.unpacked, room)[:room]
-	size, ok := b.inflater.Zlib(buffer, b.packed)
-	if ok {
-		b.unpacked = buffer[:size]
+	room := min(usualBlockBytes, usualRatio*len(b.packed))
+	content := bytes.NewBuffer(slices.Grow(b.unpacked, room+bytes.MinRead))
+	if _, err := io.CopyN(content, b.unpacker, int64(room)); !errors.Is(err, io.EOF) {
+		return false
 	}
-	return ok
+	b.unpacked = content.Bytes()
+	return true
+}
+
+func (b *block) startUnpacking() (err error) {
+	packed := bytes.NewReader(b.packed)
+	if used, ok := b.unpacker.(zlib.Resetter); ok {
+		return used.Reset(packed, nil)
+	}
+	b.unpacker, err = zlib.NewReader(packed)
+	return err
 }
 
 // finish unpacks an unusual block, and holds the file to the limits.

@@ -112,6 +112,7 @@ func TestTheFirstDamageIsNamedAndEndsTheFile(t *testing.T) {
 		"negative time": packet(wire.Varint(nil, pftrace.PacketTimestamp, 1<<63)),
 	}
 	packets := packetsOf(t, convert(t, tracetest.Parse(t, "mark a 1..1; mark b 2..2; mark c 3..3")).pftrace.Bytes())
+	packets = packets[:len(packets)-1] // the last only empties the tables
 	before := packets[:len(packets)-1]
 	place := fmt.Sprintf("x.pftrace, byte %d", len(fileOf(t, before, 1)))
 	for name, fault := range faults {

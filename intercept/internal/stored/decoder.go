@@ -153,6 +153,9 @@ func (d *decoder) end(l *lane, at event.Time) {
 	}
 	e := &l.open[last]
 	l.open = l.open[:last]
+	if last == 0 {
+		l.open = nil // a cluster has very many lanes
+	}
 	e.End = at
 	if e.Kind == event.Range {
 		d.closeRange(keyOf(e))
