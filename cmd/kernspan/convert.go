@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kernspan/kernspan/internal/app"
+	"github.com/kernspan/kernspan/internal/app/output"
 )
 
 func convertCommand() *cli.Command {
@@ -16,7 +17,7 @@ func convertCommand() *cli.Command {
 		Description: "With no output named, writes <input name>.pftrace in the current folder.\n\n" +
 			"  kernspan convert trace.json.gz -o trace.pftrace -o spans.jsonl\n" +
 			"  kernspan convert rocprof-output/ --otlp-endpoint http://localhost:4318",
-		Flags:  slices.Concat(outputFlags(), []cli.Flag{namesFlag("full")}, jobFlags()),
+		Flags:  slices.Concat(outputFlags(output.DescribeFormats()), []cli.Flag{namesFlag("full")}, jobFlags()),
 		Action: runConvert,
 	}
 }

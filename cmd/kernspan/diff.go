@@ -29,7 +29,7 @@ func diffCommand() *cli.Command {
 		},
 		&cli.StringFlag{
 			Name:  "fail-over",
-			Usage: "exit with 3 if GPU time or a range's median grows by more than `PERCENT`",
+			Usage: "exit with 3 if GPU time, the step's period or a range's median grows by more than `PERCENT`",
 		},
 		&cli.StringSliceFlag{
 			Name:  "fail-on",

@@ -42,7 +42,7 @@ func jobFlags() []cli.Flag {
 		},
 		&cli.GenericFlag{
 			Name:  "memory",
-			Usage: "keep to about `SIZE` of memory, sorting larger traces through a temporary file",
+			Usage: "keep to about `SIZE` of memory, sorting the rest on disk; with more, more files are read at once",
 			Value: new(size(job.DefaultMemory)),
 		},
 	)

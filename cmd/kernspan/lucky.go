@@ -45,7 +45,7 @@ func luckyCommand() *cli.Command {
 			"launches of only those kernels. With no output named, writes <command>.pftrace.\n" +
 			"Given a trace instead, prints the command line of that second run.\n\n" +
 			"  kernspan lucky -- python train.py",
-		Flags:  slices.Concat(flags, reading, outputFlags()),
+		Flags:  slices.Concat(flags, reading, outputFlags(output.DescribeFormats())),
 		Action: runLucky,
 	}
 }

@@ -50,12 +50,12 @@ func wantsShortNames(c *cli.Context) (bool, error) {
 	return short, nil
 }
 
-// outputFlags are the flags of every command that writes a trace.
-func outputFlags() []cli.Flag {
+// outputFlags are the flags of every command that writes a trace. The help of -o lists formats.
+func outputFlags(formats string) []cli.Flag {
 	files := &cli.StringSliceFlag{
 		Name:      "output",
 		Aliases:   []string{"o"},
-		Usage:     "write `FILE`: " + output.DescribeFormats(),
+		Usage:     "write `FILE`: " + formats,
 		TakesFile: true,
 		KeepSpace: true,
 	}

@@ -87,7 +87,13 @@ func recordCommand() *cli.Command {
 			"<command>.pftrace. In FILE, %p is kernspan's pid, %h the host and %r the rank.\n" +
 			"SIGUSR1 to kernspan switches capture off and on.\n\n" +
 			"  kernspan record -o train.pftrace -- python train.py",
-		Flags:  slices.Concat(outputFlags(), flags, longJobFlags(), entryPointFlags(), listenFlags()),
+		Flags: slices.Concat(
+			outputFlags(output.DescribeRecordingFormats()),
+			flags,
+			longJobFlags(),
+			entryPointFlags(),
+			listenFlags(),
+		),
 		Action: runRecord,
 	}
 }

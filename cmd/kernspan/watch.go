@@ -23,7 +23,7 @@ func watchCommand() *cli.Command {
 			"  kernspan watch /data/profiles --once --out /data/perfetto",
 		Flags: slices.Concat(
 			watchFlags(),
-			without(outputFlags(), "output", "otlp-save-folder"), // the trace itself is there to be sent again
+			without(outputFlags(""), "output", "otlp-save-folder"), // the trace itself is there to be sent again
 			[]cli.Flag{namesFlag("full"), logFormatFlag()},
 			without(jobFlags(), "strict", "align"),
 		),

@@ -95,8 +95,20 @@ func IsPerfetto(path string) bool {
 
 // DescribeFormats says what each extension is for.
 func DescribeFormats() string {
+	return describeFormats(false)
+}
+
+// DescribeRecordingFormats is [DescribeFormats] for the formats that can be written live.
+func DescribeRecordingFormats() string {
+	return describeFormats(true)
+}
+
+func describeFormats(recording bool) string {
 	var phrases []string
 	for _, f := range formats {
+		if recording && f.whyNotLive != "" {
+			continue
+		}
 		phrases = append(phrases, f.extension+" for "+f.purpose)
 	}
 	return strings.Join(phrases, ", ")
