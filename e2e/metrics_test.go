@@ -99,7 +99,7 @@ func TestMetricsEqualStats(t *testing.T) {
 // checkQueriesOfManual checks that each query of the manual finds a series.
 func checkQueriesOfManual(t *testing.T, prometheus *tracetest.Prometheus) {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(tracetest.Root(), "docs", "production.md"))
+	page, err := os.ReadFile(filepath.Join(tracetest.Root(), "docs", "metrics.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,7 +15,7 @@ import (
 
 // TestManualLogEvents compares the tables of the log with the events that record can write.
 func TestManualLogEvents(t *testing.T) {
-	_, section, _ := strings.Cut(readProjectFile(t, "docs/production.md"), "\n### The log\n")
+	_, section, _ := strings.Cut(readProjectFile(t, "docs/deploy.md"), "\n## The log\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	documented := map[string]bool{}
 	for _, row := range regexp.MustCompile("(?m)^\\| (`[^|]*)\\|").FindAllStringSubmatch(section, -1) {

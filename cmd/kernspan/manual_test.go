@@ -172,7 +172,7 @@ func TestManualAndHelpCoverEveryCommandAndFlag(t *testing.T) {
 }
 
 // TestManualProblemCounters compares the tables with every event.Problem in the code,
-// and the line between the two of inputs.md with what --strict does.
+// and the line between the two of problems.md with what --strict does.
 func TestManualProblemCounters(t *testing.T) {
 	listed := func(text string) (names []string) {
 		for _, row := range regexp.MustCompile("(?m)^\\| (`[^|]*)\\|").FindAllStringSubmatch(text, -1) {
@@ -188,15 +188,15 @@ func TestManualProblemCounters(t *testing.T) {
 		return text
 	}
 	const line = "It fails on the rest"
-	passing := listed(between("docs/inputs.md", "## Problem counters", line))
-	failing := listed(between("docs/inputs.md", line, "\n## "))
+	passing := listed(between("docs/problems.md", "## Problem counters", line))
+	failing := listed(between("docs/problems.md", line, "\n## "))
 	ofCausal := listed(between("docs/causal.md", "| Problem |", "\n\n"))
 	documented := slices.Concat(passing, failing, ofCausal)
 
 	declared := declaredProblems(t)
 	for name, problem := range declared {
 		if !slices.Contains(documented, name) {
-			t.Errorf("docs/inputs.md lacks %s, of %s", name, problem.file)
+			t.Errorf("docs/problems.md lacks %s, of %s", name, problem.file)
 		}
 	}
 	for _, name := range documented {
@@ -267,12 +267,12 @@ func TestManualGo(t *testing.T) {
 }
 
 // TestManualSQL runs the queries for Perfetto. Those for DuckDB, on the page about
-// clusters, are run by the tests of exporters/parquet.
+// Parquet, are run by the tests of exporters/parquet.
 func TestManualSQL(t *testing.T) {
 	var queries []string
 	for _, p := range readManual(t) {
 		for _, b := range p.blocks {
-			if b.language == "sql" && p.path != "docs/clusters.md" {
+			if b.language == "sql" && p.path != "docs/parquet.md" {
 				queries = append(queries, b.text)
 			}
 		}

@@ -46,7 +46,7 @@ func duckDB(t *testing.T, inputs ...string) func(sql string) []map[string]any {
 
 func manual(t *testing.T) string {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(tracetest.Root(), "docs", "clusters.md"))
+	page, err := os.ReadFile(filepath.Join(tracetest.Root(), "docs", "parquet.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,7 @@
 // Package parquet writes a trace as one Parquet table, a row for each event.
 //
 // A row names its process, its launch, its operator and its ranges, so that the
-// usual questions need no join. docs/clusters.md defines the columns. The same
+// usual questions need no join. docs/parquet.md defines the columns. The same
 // trace gives the same bytes.
 package parquet
 
