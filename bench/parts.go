@@ -50,11 +50,16 @@ func (b *bench) long() error {
 	if err := synthetic.Repeat(long, b.input, 10); err != nil {
 		return err
 	}
-	t, err := race(b.rounds, b.converting("convert", b.input), b.converting("convert ten times as much", long))
+	t, err := race(b.rounds,
+		b.converting("convert", b.input),
+		b.converting("convert ten times as much", long),
+		b.running("the same in 4 GiB", "convert", long, "--memory", "4GiB", "-o", b.output()),
+		b.running("the short one in 128 MiB", "convert", b.input, "--memory", "128MiB", "-o", b.output()))
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%.1f× as long\n", t[1]/t[0])
+	fmt.Printf("%.1f× as long; %.1f× if neither is sorted on disk, and %.1f× if both are\n",
+		t[1]/t[0], t[2]/t[0], t[1]/t[3])
 	return os.Remove(long)
 }
 
