@@ -175,7 +175,7 @@ func (j *Job) pass(ctx context.Context, config pipeline.Config) (*event.Trace, e
 
 	config.Sources = []pipeline.Source{j.Inputs}
 	config.Progress = progress.setWritten
-	config.Memory = max(shareForEvents(j.options.Memory), 1)
+	config.Memory = leftForEvents(j.options.Memory, heap.Live())
 	config.Parallel = parallel(j.options.Memory)
 	j.Inputs.Parallel = config.Parallel
 	config.Unlimited = j.recording

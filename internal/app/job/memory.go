@@ -23,6 +23,14 @@ func shareForEvents(budget int64) int64 {
 	return budget * 5 / 8
 }
 
+// leftForEvents is [shareForEvents] for a pass that starts with some bytes held, as by the results
+// of an earlier pass over thousands of ranks. A sixteenth of the budget is usual, and is allowed for.
+func leftForEvents(budget, held int64) int64 {
+	share := shareForEvents(budget)
+	excess := max(held-max(budget, DefaultMemory)/16, 0)
+	return max(share-excess, share/4, 1)
+}
+
 // keepToMemory tunes the garbage collector, and returns a context that is cancelled if the
 // live heap outgrows the budget. That catches whatever a reader or an exporter holds which
 // the pipeline's own limits do not count. A user who sets GOMEMLIMIT turns all of this off.

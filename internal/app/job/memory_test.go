@@ -20,3 +20,11 @@ func TestHeapPastItsLimitCancels(t *testing.T) {
 	}
 	runtime.KeepAlive(held)
 }
+
+func TestAPassLeavesRoomForWhatIsHeld(t *testing.T) {
+	for heldMiB, wantMiB := range map[int64]int64{0: 160, 16: 160, 100: 76, 300: 40} {
+		if got := leftForEvents(DefaultMemory, heldMiB<<20); got != wantMiB<<20 {
+			t.Errorf("with %d MiB held, events get %d bytes, want %d MiB", heldMiB, got, wantMiB)
+		}
+	}
+}

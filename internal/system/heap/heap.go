@@ -4,6 +4,7 @@ package heap
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -37,6 +38,19 @@ func CollectOften() {
 	}
 }
 
+// Live collects garbage, and returns the bytes that remain.
+func Live() int64 {
+	runtime.GC()
+	return lastLive()
+}
+
+// lastLive returns what the last collection found to be live.
+func lastLive() int64 {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	return int64(live[0].Value.Uint64())
+}
+
 // Watch returns a context that is cancelled with cause if the live heap outgrows budget.
 func Watch(ctx context.Context, budget int64, cause error) (context.Context, context.CancelFunc) {
 	// The runtime's figure includes the garbage that was made during the last collection.
@@ -44,7 +58,6 @@ func Watch(ctx context.Context, budget int64, cause error) (context.Context, con
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		ticks := time.Tick(watchPeriod)
 		for {
 			select {
@@ -52,8 +65,7 @@ func Watch(ctx context.Context, budget int64, cause error) (context.Context, con
 				return
 			case <-ticks:
 			}
-			metrics.Read(live)
-			if int64(live[0].Value.Uint64()) > allowed {
+			if lastLive() > allowed {
 				cancel(cause)
 			}
 		}
