@@ -41,7 +41,7 @@ func packFields(trace string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // it is only read
 	unpacked, err := gzip.NewReader(file)
 	if err != nil {
 		return nil, err
