@@ -14,7 +14,8 @@ import (
 func (j *Job) alignClocks(ctx context.Context) (shift func(process int) time.Duration, err error) {
 	var collectives align.Collector
 	config := pipeline.Config{Exporters: []pipeline.Exporter{&collectives}}
-	if _, err := j.pass(ctx, config); err != nil {
+	trace, err := j.pass(ctx, config)
+	if err != nil {
 		return nil, err
 	}
 
@@ -27,5 +28,11 @@ func (j *Job) alignClocks(ctx context.Context) (shift func(process int) time.Dur
 	for _, line := range alignment.Report() {
 		console.Say("align: %s", line)
 	}
-	return alignment.Shift, nil
+
+	// Only the shifts are kept, as the alignment holds every process of this pass.
+	shifts := map[int]time.Duration{}
+	for process := range trace.Processes {
+		shifts[process] = alignment.Shift(process)
+	}
+	return func(process int) time.Duration { return shifts[process] }, nil
 }
