@@ -32,6 +32,7 @@ func newChunk() *chunk {
 func (c *chunk) full() bool { return len(c.records) == chunkRows || c.textBytes >= chunkTextBytes }
 
 func (c *chunk) reset() {
+	clear(c.records) // they would keep their processes alive
 	c.records = c.records[:0]
 	c.args.reset()
 	c.counters.reset()

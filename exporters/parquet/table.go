@@ -16,6 +16,7 @@ import (
 type table struct {
 	processes map[*event.Process]*process // those that have not ended
 	numbered  int
+	live      bool
 
 	gatherer gatherer
 	open     *chunk
@@ -34,6 +35,7 @@ type process struct {
 func newTable(w io.Writer, trace *event.Trace, classify func(kernel *event.Event) string) *table {
 	t := &table{
 		processes: map[*event.Process]*process{},
+		live:      trace.Live,
 		gatherer:  gatherer{classify: classify},
 		open:      newChunk(),
 		writer:    newWriter(w),
@@ -90,6 +92,9 @@ func (t *table) add(b *event.Batch) error {
 				return err
 			}
 		}
+	}
+	if b.Last && t.live { // a recording may see any number of processes, so no row may keep an ended one
+		return t.closeChunk()
 	}
 	return nil
 }

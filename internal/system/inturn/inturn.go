@@ -41,16 +41,13 @@ func (t Turn) Await() error {
 
 // Each runs a task for each item, up to limit at once, and returns the error of the first that fails.
 // It calls prepare in order, on its own goroutine. A task keeps its place until its turn has come, which
-// bounds the results that wait.
+// bounds the results that wait. After a failure it does not wait for the next item, which may never come.
 func Each[T any](ctx context.Context, limit int, items iter.Seq[T], prepare func(T) Task) error {
 	tasks, running := errgroup.WithContext(ctx)
 	tasks.SetLimit(max(limit, 1))
 	next := Turn{Context: running, come: make(chan struct{})}
 	close(next.come)
-	for item := range items {
-		if running.Err() != nil {
-			break
-		}
+	for item := range until(running, items) {
 		task := prepare(item)
 		turn := next
 		next = Turn{Context: running, come: make(chan struct{})}
@@ -61,6 +58,32 @@ func Each[T any](ctx context.Context, limit int, items iter.Seq[T], prepare func
 		return err
 	}
 	return context.Cause(ctx)
+}
+
+// until yields items until they end or ctx is done, even if it is then waiting for one.
+func until[T any](ctx context.Context, items iter.Seq[T]) iter.Seq[T] {
+	arrived := make(chan T)
+	go func() {
+		defer close(arrived)
+		for item := range items {
+			select {
+			case arrived <- item:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func(yield func(T) bool) {
+		for ctx.Err() == nil {
+			select {
+			case item, ok := <-arrived:
+				if !ok || !yield(item) {
+					return
+				}
+			case <-ctx.Done():
+			}
+		}
+	}
 }
 
 func run(task Task, turn Turn, following chan struct{}) error {

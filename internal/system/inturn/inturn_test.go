@@ -56,3 +56,20 @@ func TestTheFirstTasksErrorWins(t *testing.T) {
 		}
 	})
 }
+
+// The next item may depend on the task that failed, as the next process does on its exporter.
+func TestAFailureDoesNotWaitForTheNextItem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broken := errors.New("broken")
+		stuck := func(yield func(int) bool) {
+			yield(1)
+			<-t.Context().Done()
+		}
+		err := inturn.Each(t.Context(), 2, stuck, func(int) inturn.Task {
+			return func(inturn.Turn) error { return broken }
+		})
+		if !errors.Is(err, broken) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
