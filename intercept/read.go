@@ -62,10 +62,7 @@ func (rd *reading) readRuns(ctx context.Context) error {
 	if len(rd.threadTraces) > 0 { // they look for their kernels in one run after another
 		parallel = 1
 	}
-	var started int
-	return inturn.Each(ctx, parallel, slices.Values(runs), func(r *run) inturn.Task {
-		number := started
-		started++
+	return inturn.Each(ctx, parallel, slices.Values(runs), func(number int, r *run) inturn.Task {
 		return func(turn inturn.Turn) error {
 			var own event.Problems
 			failure := rd.readRun(turn.Context, r, number, &own)

@@ -30,8 +30,8 @@ type ParallelExporter interface {
 	Exporter
 
 	// ExportParallel is Export with the batches of each of [event.Trace.Processes] apart, in
-	// that order. It may read up to so many of them at once, each on a goroutine of its own.
-	// Unless it fails, it must read each that it takes to its end.
+	// that order. Parallel is how many processes it may read at once, each on a goroutine of its own.
+	// Once it has taken a process, it must read all its batches, or else fail.
 	ExportParallel(
 		ctx context.Context, trace *event.Trace, parallel int, processes iter.Seq[iter.Seq[*event.Batch]],
 	) error

@@ -46,7 +46,7 @@ func newPassage(cfg *Config, trace *event.Trace, in *input) *passage {
 // run sends each exporter a queue for each process, in order, and fills those. Then it closes the feeds.
 func (ps *passage) run(ctx context.Context, feeds []feed) error {
 	processes := slices.Values(ps.in.store.Processes())
-	err := inturn.Each(ctx, ps.parallel, processes, func(p *order.Process) inturn.Task {
+	err := inturn.Each(ctx, ps.parallel, processes, func(_ int, p *order.Process) inturn.Task {
 		queues := openQueues(ctx, feeds)
 		return func(turn inturn.Turn) error { return ps.pass(turn.Context, p, queues) }
 	})

@@ -38,8 +38,11 @@ type file struct {
 	tracks    uint64
 	flows     uint64
 
-	// The sections of a file take turns in the uuids, and have their pids and tids in advance.
-	trackStep   uint64
+	// trackStep is the distance between successive uuids. Each section starts at its own index and
+	// steps past those of all the others, so no two share a uuid.
+	trackStep uint64
+
+	// reservedIDs are the pid and tids that were claimed for a section before it began.
 	reservedIDs map[int64]int32
 
 	problemTrack uint64

@@ -21,15 +21,20 @@ func (x *Exporter) ExportParallel(
 	whole := x.newFile(trace)
 	whole.out = newOutput(x.w)
 	whole.overview = newOverview(trace)
-	whole.tracks = uint64(len(trace.Processes))
-	whole.trackStep = whole.tracks + 1
 
-	err := inturn.Each(ctx, parallel, processes, func(batches iter.Seq[*event.Batch]) inturn.Task {
-		s := x.nextSection(whole)
+	// The sections take the indexes from 0, and the whole file takes the next one for its problems.
+	sections := uint64(len(trace.Processes))
+	whole.sequences = sections
+	whole.tracks = sections
+	whole.trackStep = sections + 1
+
+	err := inturn.Each(ctx, parallel, processes, func(index int, batches iter.Seq[*event.Batch]) inturn.Task {
+		s := x.newSection(whole, uint64(index))
 		return func(turn inturn.Turn) error { return s.export(batches, turn) }
 	})
 	whole.writeProblems()
-	return cmp.Or(whole.out.close(), err, context.Cause(ctx))
+	writeErr := whole.out.close()
+	return cmp.Or(writeErr, err, context.Cause(ctx))
 }
 
 // A section is the stretch of a file that holds one process. It has ids of its own, so it can be
@@ -42,11 +47,8 @@ type section struct {
 	heldBytes int
 }
 
-// nextSection returns the section for the next process.
-func (x *Exporter) nextSection(whole *file) *section {
-	index := whole.sequences
-	whole.sequences++
-
+// newSection returns the section for the process with the given index. It must be called in their order.
+func (x *Exporter) newSection(whole *file, index uint64) *section {
 	own := x.newFile(whole.trace)
 	own.overview = whole.overview
 	own.sequences = index

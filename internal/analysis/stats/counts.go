@@ -1,7 +1,6 @@
 package stats
 
 import (
-	"cmp"
 	"context"
 	"iter"
 
@@ -39,10 +38,13 @@ func (c *Counts) Export(ctx context.Context, _ *event.Trace, batches iter.Seq[*e
 func (c *Counts) ExportParallel(
 	ctx context.Context, trace *event.Trace, parallel int, processes iter.Seq[iter.Seq[*event.Batch]],
 ) error {
-	return inturn.Each(ctx, parallel, processes, func(batches iter.Seq[*event.Batch]) inturn.Task {
+	return inturn.Each(ctx, parallel, processes, func(_ int, batches iter.Seq[*event.Batch]) inturn.Task {
 		return func(turn inturn.Turn) error {
 			var own Counts
-			if err := cmp.Or(own.Export(ctx, trace, batches), turn.Await()); err != nil {
+			if err := own.Export(ctx, trace, batches); err != nil {
+				return err
+			}
+			if err := turn.Await(); err != nil {
 				return err
 			}
 			c.absorb(&own)

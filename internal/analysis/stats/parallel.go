@@ -18,10 +18,7 @@ func (s *Stats) ExportParallel(
 	whole := NewCollector(trace, options)
 	glossaries := sync.Pool{New: func() any { return newGlossary(options) }}
 
-	var started int
-	err := inturn.Each(ctx, parallel, processes, func(batches iter.Seq[*event.Batch]) inturn.Task {
-		index := started
-		started++
+	err := inturn.Each(ctx, parallel, processes, func(index int, batches iter.Seq[*event.Batch]) inturn.Task {
 		return func(turn inturn.Turn) error {
 			known := glossaries.Get().(*glossary)
 			own := newCollector(trace, options, known)

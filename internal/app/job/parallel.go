@@ -33,7 +33,8 @@ func (j *Job) adviseOnMemory() {
 	if j.recording {
 		return
 	}
-	if advice := memoryAdvice(j.options.Memory, j.events, len(j.Trace.Processes), runtime.GOMAXPROCS(0)); advice != "" {
+	advice := memoryAdvice(j.options.Memory, j.events, len(j.Trace.Processes), runtime.GOMAXPROCS(0))
+	if advice != "" {
 		console.Say("%s", advice)
 	}
 }

@@ -40,15 +40,19 @@ func (t Turn) Await() error {
 }
 
 // Each runs a task for each item, up to limit at once, and returns the error of the first that fails.
-// It calls prepare in order, on its own goroutine. A task keeps its place until its turn has come, which
-// bounds the results that wait. After a failure it does not wait for the next item, which may never come.
-func Each[T any](ctx context.Context, limit int, items iter.Seq[T], prepare func(T) Task) error {
+// It calls prepare with each item and its index, in order and on the caller's goroutine.
+//
+// A task counts against the limit until its turn has come, which bounds the results that wait. After a
+// failure Each does not wait for the next item, which may never come.
+func Each[T any](ctx context.Context, limit int, items iter.Seq[T], prepare func(index int, item T) Task) error {
 	tasks, running := errgroup.WithContext(ctx)
 	tasks.SetLimit(max(limit, 1))
 	next := Turn{Context: running, come: make(chan struct{})}
 	close(next.come)
+	var index int
 	for item := range until(running, items) {
-		task := prepare(item)
+		task := prepare(index, item)
+		index++
 		turn := next
 		next = Turn{Context: running, come: make(chan struct{})}
 		following := next.come

@@ -15,7 +15,7 @@ func TestTasksEndInOrderAndWithinTheLimit(t *testing.T) {
 		start := time.Now()
 		var ended []time.Duration
 		lengths := []time.Duration{30, 10, 20, 5}
-		err := inturn.Each(t.Context(), 3, slices.Values(lengths), func(length time.Duration) inturn.Task {
+		err := inturn.Each(t.Context(), 3, slices.Values(lengths), func(_ int, length time.Duration) inturn.Task {
 			return func(turn inturn.Turn) error {
 				time.Sleep(length)
 				if want := length == 30 || length == 5; turn.HasCome() != want {
@@ -50,7 +50,8 @@ func TestTheFirstTasksErrorWins(t *testing.T) {
 				return nil
 			},
 		}
-		err := inturn.Each(t.Context(), 3, slices.Values(tasks), func(task inturn.Task) inturn.Task { return task })
+		asItIs := func(_ int, task inturn.Task) inturn.Task { return task }
+		err := inturn.Each(t.Context(), 3, slices.Values(tasks), asItIs)
 		if !errors.Is(err, slow) {
 			t.Errorf("got %v", err)
 		}
@@ -65,7 +66,7 @@ func TestAFailureDoesNotWaitForTheNextItem(t *testing.T) {
 			yield(1)
 			<-t.Context().Done()
 		}
-		err := inturn.Each(t.Context(), 2, stuck, func(int) inturn.Task {
+		err := inturn.Each(t.Context(), 2, stuck, func(int, int) inturn.Task {
 			return func(inturn.Turn) error { return broken }
 		})
 		if !errors.Is(err, broken) {

@@ -146,7 +146,10 @@ func (r *reader) readMetrics() (map[metricKey]*metric, error) {
 		metrics[key].gpu = gpus[key.gpu()]
 		return nil
 	})
-	return metrics, cmp.Or(err, r.readMetricSizes(metrics))
+	if err != nil {
+		return nil, err
+	}
+	return metrics, r.readMetricSizes(metrics)
 }
 
 func (r *reader) readMetricSizes(metrics map[metricKey]*metric) error {
